@@ -1,19 +1,31 @@
 """Every best trade-off among candidate projects.
 
-The public names, listed in `__init__.pyi`, load on first use, so that help starts without NumPy.
+The public names load on first use, so that help starts without NumPy.
 """
 
+lazy from moportfolio.analysis.decision import decide
+lazy from moportfolio.analysis.explanation import explain
+lazy from moportfolio.api import write
+lazy from moportfolio.core.errors import InputError
+lazy from moportfolio.portfolio.model.generator import generate
+lazy from moportfolio.portfolio.model.instance import Instance
+lazy from moportfolio.portfolio.model.loading import read
+lazy from moportfolio.portfolio.results.front import Front
+lazy from moportfolio.portfolio.results.loading import read_result
+lazy from moportfolio.portfolio.solver.pipeline import solve
+lazy from moportfolio.portfolio.writers.pymoo_problem import PymooProblem
+
+__all__ = [
+    "Front",
+    "InputError",
+    "Instance",
+    "PymooProblem",
+    "decide",
+    "explain",
+    "generate",
+    "read",
+    "read_result",
+    "solve",
+    "write",
+]
 __version__ = "0.1.0"
-
-
-def __getattr__(name: str) -> object:
-    # At module level, this import would precede the command line's handler of Ctrl-C.
-    import lazy_loader
-
-    hooks = lazy_loader.attach_stub(__name__, __file__)
-    globals().update(zip(("__getattr__", "__dir__", "__all__"), hooks, strict=True))
-    return hooks[2] if name == "__all__" else hooks[0](name)
-
-
-def __dir__() -> object:
-    return __getattr__("__all__")

@@ -2,7 +2,6 @@
 
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from moportfolio.core.errors import InputError, escape_control_characters
 from moportfolio.formats.atomic import validate_output_path
@@ -11,10 +10,9 @@ from moportfolio.formats.overwrite import INSTANCE, PORTFOLIO_RESULT, validate_o
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.writers.output import FRONT_SUFFIXES, write_front, write_instance
 from moportfolio.report import REPORT_SUFFIXES
-
-if TYPE_CHECKING:
-    from moportfolio.analysis.decision import Decision
-    from moportfolio.portfolio.results.front import Front
+lazy from moportfolio.analysis.decision import Decision
+lazy from moportfolio.portfolio.results.front import Front
+lazy from moportfolio.report import write_report
 
 RESULT_SUFFIXES = (*REPORT_SUFFIXES, *FRONT_SUFFIXES)
 
@@ -34,10 +32,6 @@ def write(content: Instance | Front | Decision, path: FilePath, *, force: bool =
         write_instance(content, path)
         return
 
-    # These load the solver, which converting a file does not need.
-    from moportfolio.analysis.decision import Decision
-    from moportfolio.portfolio.results.front import Front
-
     if not isinstance(content, Front | Decision):
         raise InputError("write takes an Instance, a Front or a Decision, and then a path.")
     front = content.front if isinstance(content, Decision) else content
@@ -45,8 +39,6 @@ def write(content: Instance | Front | Decision, path: FilePath, *, force: bool =
     _reject_input_path(front.instance, path)
     validate_overwrite(path, PORTFOLIO_RESULT, force)
     if path.suffix.lower() in REPORT_SUFFIXES:
-        from moportfolio.report import write_report
-
         write_report(content, path)
     else:
         write_front(front, path, content.to_dict() if isinstance(content, Decision) else {})

@@ -4,16 +4,15 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from moportfolio.benchmarks.harness.record import Record, compute_file_digest
 from moportfolio.benchmarks.harness.study import Row, is_nested
 from moportfolio.core.errors import InputError, escape_control_characters
 from moportfolio.formats.atomic import validate_writable, write_atomically
 from moportfolio.formats.csv_escaping import escape_formula
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 DOTS_PER_INCH = 150
 
@@ -84,7 +83,6 @@ def _split_tables(study: str, rows: Iterable[Row]) -> dict[str, list[Row]]:
 
 
 def _write_csv(file: Path, rows: list[Row]) -> None:
-    import pandas as pd
 
     frame = pd.json_normalize(rows, sep="_").convert_dtypes().astype(object)
     cells = frame.map(

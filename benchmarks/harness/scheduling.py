@@ -16,6 +16,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
+lazy from distributed import Client, KilledWorker
 
 from moportfolio.benchmarks.harness.checkpoints import Checkpoint
 from moportfolio.benchmarks.harness.cores import acquire_cpu_core
@@ -104,7 +105,6 @@ def _open_backend(settings: Settings) -> Iterator[_Backend]:
         return
 
     extras.require_module("distributed", "--scheduler")
-    from distributed import Client, KilledWorker
 
     try:
         client = Client(settings.scheduler, timeout=CONNECT_TIMEOUT_SECONDS)

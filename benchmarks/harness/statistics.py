@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.stats import bootstrap, wilcoxon
 
 CONFIDENCE = 0.95
 RESAMPLE_COUNT = 10_000
@@ -19,7 +20,6 @@ def compute_interval(
 
     Unlike Student's, it stays within the values' range, as an interval of a share must.
     """
-    from scipy.stats import bootstrap
 
     sample = np.asarray_chkfinite(values, dtype=float)
     if len(sample) < 2:
@@ -38,7 +38,6 @@ def compute_interval(
 
 def compute_paired_p_value(first: ArrayLike, second: ArrayLike) -> float:
     """The two-sided p-value of Wilcoxon's signed-rank test; 1 where every pair is tied."""
-    from scipy.stats import wilcoxon
 
     differences = np.round(np.subtract(first, second, dtype=float), TIE_DECIMALS)
     untied = np.asarray_chkfinite(differences[differences != 0])

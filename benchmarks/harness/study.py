@@ -5,17 +5,16 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from rich.console import Console
+lazy from matplotlib.figure import Figure
 
 from moportfolio.baselines.portfolio.scoring import Scorer
 from moportfolio.portfolio.model.generator import generate
 from moportfolio.portfolio.model.instance import Instance
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from moportfolio.portfolio.agent.construct import load_policy
 
 Row = dict[str, Any]
 
@@ -43,7 +42,6 @@ class Settings:
 
 
 def validate_portfolio_policy(path: Path) -> None:
-    from moportfolio.portfolio.agent.construct import load_policy
 
     load_policy(path)
 

@@ -1,10 +1,8 @@
 """The studies that `bench` runs. Importing this module imports none of them."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from moportfolio.benchmarks.harness.study import Study
+lazy from moportfolio.benchmarks.harness.study import Study
 
 # Name: the module that defines `STUDY`, and a summary for --help.
 STUDIES = {

@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from moportfolio.analysis.portfolios import count_selections, find_nonempty_points
 from moportfolio.analysis.ties import find_project_differences
@@ -14,9 +15,6 @@ from moportfolio.core.status import Status
 from moportfolio.portfolio.model.instance import Instance, validate_has_amounts
 from moportfolio.portfolio.results.front import Front
 from moportfolio.portfolio.schema.rule_kinds import RuleKind
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 DEFAULT_ANALYSIS_TIME_LIMIT = 3.0
 REQUIRED, RULED_OUT = "required", "ruled out"
@@ -60,7 +58,6 @@ class Core:
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row for each project."""
-        import pandas as pd
 
         ids, names = self.front.instance.ids, self.front.instance.names
         frame = pd.DataFrame(

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
+lazy from sklearn.manifold import TSNE
 
 from moportfolio.core.errors import InputError
 from moportfolio.core.stages import validate_integer_range
@@ -56,8 +57,6 @@ def tsne(points: ArrayLike, seed: int = 0) -> np.ndarray:
     validate_integer_range("seed", seed, 0, 2**63)
     if not np.ptp(table, axis=0).any():
         return np.zeros((len(table), 2))
-
-    from sklearn.manifold import TSNE
 
     model = TSNE(
         perplexity=min(PERPLEXITY, max(1, (len(table) - 1) / 3)),

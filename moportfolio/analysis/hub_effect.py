@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy import pandas as pd
 
 from moportfolio.analysis.correlation import (
     Correlation,
@@ -23,9 +24,6 @@ from moportfolio.portfolio.model.instance import Instance, validate_instance
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
 from moportfolio.portfolio.results.front import Front
 from moportfolio.portfolio.solver.pipeline import solve
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_SAMPLE_COUNT = MAX_SHUFFLE_COUNT = 1000
 _NONE_FEASIBLE = Correlation(None, "no rollout met every limit and rule")
@@ -69,7 +67,6 @@ class Hubs:
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each project. `attrs["front_status"]` is the status of the front."""
-        import pandas as pd
 
         (_, first), *others = self.link_values.items()
         frame = pd.DataFrame(

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
+lazy from matplotlib import pyplot
 
 from moportfolio.analysis.correlation import Correlation
 from moportfolio.analysis.hub_effect import Hubs
@@ -78,7 +79,6 @@ def plot_embeddings(result: Hubs, points: np.ndarray, ax: Axes | None = None) ->
 def _get_axes(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
-    from matplotlib import pyplot  # picks a backend, which a caller's own axes do not need
 
     return pyplot.subplots(layout="constrained")[1]
 

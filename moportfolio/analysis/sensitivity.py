@@ -5,7 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+lazy from matplotlib import colormaps
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.ticker import StrMethodFormatter
 
 from moportfolio.core.errors import InputError, quote_text
 from moportfolio.core.status import Status
@@ -16,9 +20,6 @@ from moportfolio.portfolio.schema.defaults import COUNT
 from moportfolio.portfolio.schema.messages import format_quoted_list
 from moportfolio.portfolio.schema.names import find_column
 from moportfolio.portfolio.solver.pipeline import solve
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 DEFAULT_FACTORS = ("0.8", "0.9", "1", "1.1", "1.2")
 MAX_FACTOR_COUNT = 100
@@ -71,9 +72,6 @@ class Sensitivity:
 
     def draw_figure(self) -> Figure:
         """Plot the first objective's best total against the factor, beside each factor's front."""
-        from matplotlib import colormaps
-        from matplotlib.figure import Figure
-        from matplotlib.ticker import StrMethodFormatter
 
         senses = self.instance.objectives.items()
         # A "$" would start mathematical text.

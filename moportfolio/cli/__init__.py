@@ -5,6 +5,8 @@ import gc
 import os
 import sys
 
+lazy from moportfolio.cli.application import run_application
+
 INTERRUPTED_EXIT_CODE = 130
 
 
@@ -15,10 +17,8 @@ def main() -> None:
     # exit, would take a quarter of a small solve's whole time.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
-    # The import is inside the handler, so that Ctrl-C during start-up prints no traceback.
+    # The lazy import resolves inside the handler, so that Ctrl-C during start-up prints no traceback.
     try:
-        from moportfolio.cli.application import run_application
-
         run_application()
     except KeyboardInterrupt:
         raise SystemExit(INTERRUPTED_EXIT_CODE) from None

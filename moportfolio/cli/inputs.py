@@ -4,16 +4,14 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 import moportfolio as mp
 from moportfolio.core.errors import InputError, quote_text
-
-if TYPE_CHECKING:
-    from moportfolio.portfolio.model.instance import Instance
+lazy from moportfolio.portfolio.model.instance import Instance
 
 _SENSES = {"maximize": "max", "minimize": "min"}
 

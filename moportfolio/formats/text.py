@@ -2,6 +2,8 @@
 
 import io
 
+lazy import chardet
+
 from moportfolio.core.errors import InputError, quote_text
 from moportfolio.formats.content import FilePath, read_bytes
 
@@ -24,7 +26,6 @@ def decode_text(content: bytes, encoding: str | None = None) -> tuple[str, str]:
 
     `encoding` is the value of --encoding; None detects UTF-8, UTF-16, UTF-32 or Windows-1252.
     """
-    import chardet
 
     name = (
         encoding

@@ -17,6 +17,10 @@ from moportfolio.graphs.agent.environment import Environment
 from moportfolio.graphs.agent.tour import TourEnvironment
 from moportfolio.graphs.graph import Cities, Graph, build_adjacency_matrix
 from moportfolio.graphs.result import evaluate_cover, evaluate_cut, evaluate_tour
+lazy from moportfolio.graphs.search.cover import improve_cover
+lazy from moportfolio.graphs.search.cut import improve_cut
+lazy from moportfolio.tsp.distance_oracle import create_distance_oracle
+lazy from moportfolio.tsp.lin_kernighan import run_lin_kernighan
 
 _MAX_MATRIX_NODES = 3000  # above this, a search computes shortest paths on demand
 _MAX_STALL_KICKS_PER_CITY = 150
@@ -96,7 +100,6 @@ class CoverTask(GraphTask):
         import_module("moportfolio.graphs.search.cover").load_kernel()
 
     def improve_solution(self, nodes: np.ndarray, deadline: Deadline, seed: int) -> np.ndarray:
-        from moportfolio.graphs.search.cover import improve_cover
 
         cover = self._create_mask(nodes) & ~self.has_loop
         cover, self._lower_bound = improve_cover(self.adjacency, cover, deadline, seed)
@@ -133,7 +136,6 @@ class CutTask(GraphTask):
         import_module("moportfolio.graphs.search.cut")
 
     def improve_solution(self, nodes: np.ndarray, deadline: Deadline, seed: int) -> np.ndarray:
-        from moportfolio.graphs.search.cut import improve_cut
 
         return np.flatnonzero(improve_cut(self.adjacency, self._create_mask(nodes), deadline, seed))
 
@@ -160,8 +162,6 @@ class TourTask(Task):
         self.distances: Any = matrix
         if not self.can_run_agent:
             with deadline.pause_clock():
-                from moportfolio.tsp.distance_oracle import create_distance_oracle
-
                 self.distances = create_distance_oracle(cities.network)
                 self._compute_legs(np.zeros(0))  # loads the kernel
 
@@ -193,7 +193,6 @@ class TourTask(Task):
         import_module("moportfolio.tsp.lin_kernighan").load_kernels(not self.can_run_agent)
 
     def improve_solution(self, nodes: np.ndarray, deadline: Deadline, seed: int) -> np.ndarray:
-        from moportfolio.tsp.lin_kernighan import run_lin_kernighan
 
         max_stall_kicks = _MAX_STALL_KICKS_PER_CITY * self.size
         return run_lin_kernighan(self.distances, nodes, deadline, seed, max_stall_kicks)

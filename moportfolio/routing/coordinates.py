@@ -3,15 +3,13 @@
 import ast
 import re
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from pyproj import CRS, Transformer
+lazy from pyproj.exceptions import CRSError, ProjError
 
 from moportfolio.core.errors import InputError, quote_text
 from moportfolio.core.geodesy import convert_chords_to_arcs, convert_to_unit_vectors
-
-if TYPE_CHECKING:
-    from pyproj import CRS, Transformer
 
 WGS84, PLANAR = "EPSG:4326", "planar"
 _WGS84_NAME = re.compile(r"(\{'init': '|\+init=)?epsg:4326('\})?|wgs ?84", re.IGNORECASE)
@@ -68,8 +66,6 @@ def _create_transformer(crs: str) -> Transformer | None:
     system = _parse_crs(crs)
     if system is None or not (system.is_geographic or system.is_projected):
         return None
-    from pyproj import Transformer
-    from pyproj.exceptions import ProjError
 
     try:
         return Transformer.from_crs(system, WGS84, always_xy=True)
@@ -81,8 +77,6 @@ def _create_transformer(crs: str) -> Transformer | None:
 def _parse_crs(crs: str) -> CRS | None:
     if crs == PLANAR or not 0 < len(crs) < _MAX_CRS_CHARACTERS:
         return None
-    from pyproj import CRS
-    from pyproj.exceptions import CRSError
 
     try:
         # Some OSMnx versions write the system as a Python dictionary.

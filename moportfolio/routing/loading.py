@@ -18,6 +18,7 @@ from moportfolio.routing.readers.stops_file import read_stop_records
 from moportfolio.routing.roads import Node, Roads
 from moportfolio.routing.snapping import snap_points
 from moportfolio.routing.stops import MAX_STOPS, Load, Stop, convert_load, resolve_end
+lazy from moportfolio.routing.readers.cvrplib import parse_cvrplib
 
 MAX_BYTES = 256_000_000
 
@@ -137,7 +138,6 @@ def read_cvrplib(path: FilePath, encoding: str | None = None) -> FleetInstance:
         path: A .vrp file. Its node numbers become the node ids.
         encoding: The file's text encoding. Default: detected.
     """
-    from moportfolio.routing.readers.cvrplib import parse_cvrplib
 
     with prefix_error_path(path):
         text, _ = decode_text(read_bytes(path, advice="Use a smaller instance."), encoding)

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import networkx
 
 from moportfolio.core.deadline import Deadline
 from moportfolio.core.errors import InputError
@@ -20,9 +20,6 @@ from moportfolio.routing.paths import TRACING_SHARE, ShortestPaths
 from moportfolio.routing.roads import Node, Roads
 from moportfolio.routing.stops import find_conflict, resolve_end, validate_stop_count
 from moportfolio.routing.walk import Walk, build_verified_walk
-
-if TYPE_CHECKING:
-    import networkx
 
 type RoadsSource = Roads | networkx.Graph | str | PathLike[str]
 

@@ -7,6 +7,7 @@ may be infinite off the initial tour.
 import numpy as np
 
 from moportfolio.core.deadline import Deadline
+lazy from moportfolio.tsp.lin_kernighan import run_lin_kernighan
 
 INITIAL_TOUR_COST = 1e6  # HiGHS has absolute tolerances, so costs are scaled to this
 MAX_COST = 2 * INITIAL_TOUR_COST
@@ -50,7 +51,6 @@ class TourCosts:
         candidates: np.ndarray | None = None,
     ) -> np.ndarray:
         """Run `run_lin_kernighan` on `matrix`, from and to a tour without the extra city."""
-        from moportfolio.tsp.lin_kernighan import run_lin_kernighan  # imports numba
 
         order = self.extend_tour(order)
         order = run_lin_kernighan(

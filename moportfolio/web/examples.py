@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 from moportfolio.core.errors import InputError, quote_text
 from moportfolio.data import EXAMPLE
 from moportfolio.web.storage import Workspace, WorkspaceStore
+lazy from moportfolio.portfolio.writers.template import TemplateKind, write_template
 
 
 class Example(NamedTuple):
@@ -25,7 +26,6 @@ EXAMPLES = {
 
 def add_example(store: WorkspaceStore, kind: str) -> Workspace:
     """Return the workspace of the example `kind`, a key of `EXAMPLES`."""
-    from moportfolio.portfolio.writers.template import TemplateKind, write_template
 
     if kind not in EXAMPLES:
         raise InputError(f"kind must be one of {', '.join(EXAMPLES)}, got {quote_text(kind)}.")

@@ -8,10 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+lazy import uvicorn
+
 from moportfolio.core.errors import InputError
 from moportfolio.formats.content import prefix_error_path, read_bytes
 from moportfolio.web.security import LOOPBACK_ADDRESS
 from moportfolio.web.storage import WorkspaceStore
+lazy from moportfolio.web.routes import create_application
 
 SHUTDOWN_TIMEOUT_SECONDS = 1
 
@@ -51,10 +54,6 @@ def run_server(
     # The socket queues connections, so the browser starts while the solver is imported.
     if open_browser:
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-
-    import uvicorn
-
-    from moportfolio.web.routes import create_application
 
     config = uvicorn.Config(
         create_application(store, workspace_id, token, port, solve_options),

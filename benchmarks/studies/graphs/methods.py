@@ -14,6 +14,7 @@ from moportfolio.core import extras
 from moportfolio.core.deadline import Deadline
 from moportfolio.graphs.graph import Cities, build_adjacency_matrix
 from moportfolio.graphs.solver import construct_solution, create_task, load_policy, solve
+lazy from moportfolio.baselines.graphs import pointer
 
 GREEDY = {"cover": "max-degree greedy", "cut": "best-flip greedy", "tour": "farthest insertion"}
 _POINTER_SAMPLE_COUNT = 8  # as many as the agent has rollouts
@@ -111,13 +112,11 @@ def _run_single_rollout(case: Case) -> np.ndarray:
 
 @cache
 def _load_pointer_network(problem: str) -> Any:
-    from moportfolio.baselines.graphs import pointer
 
     return pointer.load_network(problem, POLICY_DIRECTORY / f"pointer-{problem}.safetensors")
 
 
 def _run_pointer_network(case: Case) -> np.ndarray:
-    from moportfolio.baselines.graphs import pointer
 
     instance = case.source.points if case.problem == "tour" else case.build_matrix().toarray()
     network = _load_pointer_network(case.problem)

@@ -9,6 +9,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+lazy from playwright.sync_api import sync_playwright
+
 from moportfolio.benchmarks.harness.command import MOPORTFOLIO_COMMAND, measure_command
 from moportfolio.benchmarks.harness.study import Row, Settings, Study
 from moportfolio.core import extras
@@ -92,7 +94,6 @@ def _time_page_load(page: Path) -> float | None:
     extras.warn_if_missing("playwright", "Opening the page")
     if not chromium or extras.describe_missing_module("playwright"):
         return None
-    from playwright.sync_api import sync_playwright
 
     times = []
     with sync_playwright() as playwright:

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from statistics import fmean, stdev
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from moportfolio.benchmarks.harness.scheduling import run_grid
 from moportfolio.benchmarks.harness.statistics import compute_interval, compute_paired_p_value
@@ -18,9 +19,7 @@ from moportfolio.benchmarks.studies.portfolio.evaluation.metrics import BestKnow
 from moportfolio.benchmarks.studies.portfolio.evaluation.topology_table import print_cases
 from moportfolio.benchmarks.trained import find_study_policies
 from moportfolio.portfolio.model.generator import TOPOLOGIES, generate
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from moportfolio.benchmarks.studies.portfolio.evaluation import topology_figures
 
 SIZES = (50,)
 INSTANCE_COUNT = 20
@@ -81,7 +80,6 @@ def run_study(
 
 
 def draw_figures(rows: list[Row]) -> dict[str, Figure]:
-    from moportfolio.benchmarks.studies.portfolio.evaluation import topology_figures
 
     return {
         "headline": topology_figures.draw_headline(rows),

@@ -5,9 +5,10 @@ import math
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy from rich.console import Console
 
 from moportfolio.benchmarks.studies.registry import STUDIES, SUITE, load_study
 from moportfolio.core.errors import (
@@ -16,9 +17,9 @@ from moportfolio.core.errors import (
     format_suggestion,
     quote_text,
 )
-
-if TYPE_CHECKING:
-    from moportfolio.benchmarks.harness.study import Settings, Study
+lazy from moportfolio.benchmarks.harness import output, record, table
+lazy from moportfolio.benchmarks.harness.study import Settings, Study
+lazy from moportfolio.portfolio.model.generator import TOPOLOGIES
 
 JOB_FAILED = 5
 _OPTION_FLAGS = {"topologies": "--topology", "sizes": "--projects", "data": "--data"}
@@ -112,11 +113,6 @@ def bench(
     if jobs and scheduler is not None:
         raise InputError("--jobs counts local processes, and --scheduler uses none. Give only one.")
 
-    from rich.console import Console
-
-    from moportfolio.benchmarks.harness import output, record, table
-    from moportfolio.benchmarks.harness.study import Settings
-
     given = {
         "topologies": None if topology is None else _parse_topologies(topology),
         "sizes": sorted(set(projects)) if projects else None,
@@ -172,7 +168,6 @@ def _validate_options(
 
 
 def _parse_topologies(text: str) -> list[str]:
-    from moportfolio.portfolio.model.generator import TOPOLOGIES
 
     names = list(dict.fromkeys(text.casefold().replace(",", " ").split()))
     for name in names or [text]:

@@ -7,6 +7,11 @@ import typer
 
 import moportfolio as mp
 from moportfolio.cli.inputs import File, Force, Reader, with_input_options
+lazy from moportfolio.cli.rendering.input_text import print_input
+lazy from moportfolio.cli.rendering.terminal import Screen
+lazy from moportfolio.formats.atomic import validate_output_path
+lazy from moportfolio.formats.overwrite import INSTANCE, validate_overwrite
+lazy from moportfolio.portfolio.writers.output import INSTANCE_SUFFIXES
 
 
 @with_input_options
@@ -17,11 +22,6 @@ def convert(
     force: Force = False,
 ) -> None:
     """Save a spreadsheet, with its input options, as JSON, or JSON as a workbook."""
-    from moportfolio.cli.rendering.input_text import print_input
-    from moportfolio.cli.rendering.terminal import Screen
-    from moportfolio.formats.atomic import validate_output_path
-    from moportfolio.formats.overwrite import INSTANCE, validate_overwrite
-    from moportfolio.portfolio.writers.output import INSTANCE_SUFFIXES
 
     validate_output_path(out, INSTANCE_SUFFIXES, inputs=[file])
     validate_overwrite(out, INSTANCE, force)

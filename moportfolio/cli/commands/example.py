@@ -7,6 +7,9 @@ import typer
 
 from moportfolio.cli.inputs import Force
 from moportfolio.core.errors import escape_control_characters
+lazy from moportfolio.data import EXAMPLES
+lazy from moportfolio.formats.atomic import validate_output_path, write_atomically
+lazy from moportfolio.formats.overwrite import validate_overwrite
 
 
 def example(
@@ -22,9 +25,6 @@ def example(
     force: Force = False,
 ) -> None:
     """Write a realistic input, to solve or to edit into your own."""
-    from moportfolio.data import EXAMPLES
-    from moportfolio.formats.atomic import validate_output_path, write_atomically
-    from moportfolio.formats.overwrite import validate_overwrite
 
     source = EXAMPLES[kind]
     validate_output_path(out, [source.suffix], inputs=[source])

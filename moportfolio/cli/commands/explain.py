@@ -9,6 +9,8 @@ import moportfolio as mp
 from moportfolio.cli import solving
 from moportfolio.cli.inputs import File, Reader, with_input_options
 from moportfolio.core.options import DEFAULT_TIME_LIMIT, DEFAULT_WEIGHT_COUNT
+lazy from moportfolio.cli.rendering.explanation_text import print_explanation
+lazy from moportfolio.portfolio.writers.json_output import build_provenance, write_json
 
 
 @with_input_options
@@ -28,7 +30,6 @@ def explain(
 
     Exits like solve.
     """
-    from moportfolio.portfolio.writers.json_output import build_provenance, write_json
 
     max_gap, instance = solving.parse_tolerance(tolerance), read(file)
     explanation = mp.explain(
@@ -37,7 +38,5 @@ def explain(
     if as_json:
         write_json(explanation.to_dict() | build_provenance(instance), sys.stdout)
     else:
-        from moportfolio.cli.rendering.explanation_text import print_explanation
-
         print_explanation(instance, explanation)
     solving.exit_with_status(explanation.status)

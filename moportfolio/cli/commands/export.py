@@ -10,6 +10,7 @@ import typer
 from moportfolio.cli import solving
 from moportfolio.cli.inputs import File, Force, Reader, with_input_options
 from moportfolio.core.errors import InputError, escape_control_characters, quote_text
+lazy from moportfolio.portfolio.writers.model_export import validate_model_path, write_model
 
 # A column's name may contain commas, so an entry ends at the number after its "=".
 _WEIGHT_ENTRY = re.compile(r"([^=]+)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(?:,|$)")
@@ -33,7 +34,6 @@ def export_model(
     force: Force = False,
 ) -> None:
     """Write the model for a MILP solver or an Ising machine, with one weighted objective."""
-    from moportfolio.portfolio.writers.model_export import validate_model_path, write_model
 
     validate_model_path(out, force, inputs=[file])
     weights = None if objective_weights is None else _parse_weights(objective_weights)

@@ -9,6 +9,9 @@ import moportfolio as mp
 from moportfolio.cli.inputs import Force
 from moportfolio.core.errors import escape_control_characters
 from moportfolio.core.text import format_count
+lazy from moportfolio.formats.atomic import validate_output_path
+lazy from moportfolio.formats.overwrite import GENERATED_INSTANCE, validate_overwrite
+lazy from moportfolio.portfolio.writers.output import INSTANCE_SUFFIXES, write_instance
 
 
 def generate(
@@ -46,9 +49,6 @@ def generate(
     force: Force = False,
 ) -> None:
     """Write a random instance."""
-    from moportfolio.formats.atomic import validate_output_path
-    from moportfolio.formats.overwrite import GENERATED_INSTANCE, validate_overwrite
-    from moportfolio.portfolio.writers.output import INSTANCE_SUFFIXES, write_instance
 
     validate_output_path(out, INSTANCE_SUFFIXES)
     validate_overwrite(out, GENERATED_INSTANCE, force)

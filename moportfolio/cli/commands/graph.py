@@ -3,16 +3,20 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from moportfolio.cli import inputs, solving
 from moportfolio.core.errors import InputError
 from moportfolio.core.options import DEFAULT_TIME_LIMIT
-
-if TYPE_CHECKING:
-    from moportfolio.graphs import Cities, Graph, GraphResult
+lazy from moportfolio import graphs
+lazy from moportfolio.cli.rendering.terminal import Screen
+lazy from moportfolio.core.status import Status
+lazy from moportfolio.core.text import format_count, format_duration, format_truncated_list
+lazy from moportfolio.formats.atomic import validate_output_path, write_atomically
+lazy from moportfolio.formats.overwrite import GRAPH_RESULT, GRAPH_TRACE, validate_overwrite
+lazy from moportfolio.graphs import Cities, Graph, GraphResult
 
 _MAX_LISTED_NODES = 30
 _FORMAT_HELP = "edges, matrix, dimacs, metis, gset, tsplib or points; default: detected."
@@ -48,9 +52,6 @@ def solve_graph(
     force: inputs.Force = False,
 ) -> None:
     """Find a small vertex cover, a large cut or a short tour."""
-    from moportfolio import graphs
-    from moportfolio.formats.atomic import validate_output_path, write_atomically
-    from moportfolio.formats.overwrite import GRAPH_RESULT, GRAPH_TRACE, validate_overwrite
 
     result_paths, trace_paths = out or [], trace or []
     if not set(map(Path.resolve, result_paths)).isdisjoint(map(Path.resolve, trace_paths)):
@@ -81,10 +82,6 @@ def solve_graph(
 
 
 def _print_result(result: GraphResult, instance: Graph | Cities, saved_paths: list[Path]) -> None:
-    from moportfolio.cli.rendering.terminal import Screen
-    from moportfolio.core.status import Status
-    from moportfolio.core.text import format_count, format_duration, format_truncated_list
-    from moportfolio.graphs import Graph
 
     size = format_count(len(instance.labels), "node")
     if isinstance(instance, Graph):

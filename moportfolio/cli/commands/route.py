@@ -13,6 +13,10 @@ from moportfolio.cli.inputs import Encoding, Force
 from moportfolio.core.errors import InputError
 from moportfolio.core.options import DEFAULT_TIME_LIMIT
 from moportfolio.core.status import DEFAULT_METHOD
+lazy from moportfolio import routing
+lazy from moportfolio.cli.rendering.route_text import print_routing_result
+lazy from moportfolio.routing.walk import RoutingResult
+lazy from moportfolio.routing.writers import output
 
 
 def route(
@@ -97,9 +101,6 @@ def route(
 
     Exits with 0 (complete or partial), 2 (bad input), 3 (infeasible) or 4 (unknown).
     """
-    from moportfolio import routing
-    from moportfolio.routing.walk import RoutingResult
-    from moportfolio.routing.writers import output
 
     targets, stops_files = out or [], stops_file or []
     if len(stops_files) > 1:
@@ -181,8 +182,6 @@ def route(
     if as_json:
         print(json.dumps(output.convert_to_json(result, listed), indent=2))
     else:
-        from moportfolio.cli.rendering.route_text import print_routing_result
-
         print_routing_result(result, depots, listed, saved)
     solving.exit_with_status(result.status)
 

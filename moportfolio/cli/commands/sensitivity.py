@@ -2,16 +2,23 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy from rich.bar import Bar
+lazy from rich.table import Column, Table
 
 from moportfolio.cli import solving
 from moportfolio.cli.inputs import File, Force, Reader, with_input_options
 from moportfolio.core.options import DEFAULT_TIME_LIMIT
-
-if TYPE_CHECKING:
-    from moportfolio.analysis.sensitivity import Sensitivity
+lazy from moportfolio.analysis.sensitivity import Sensitivity, compute_sensitivity
+lazy from moportfolio.cli.rendering.terminal import Screen
+lazy from moportfolio.core.errors import escape_control_characters
+lazy from moportfolio.core.text import format_percentage_bound
+lazy from moportfolio.formats.atomic import validate_output_path, write_atomically
+lazy from moportfolio.formats.overwrite import FIGURE, validate_overwrite
+lazy from moportfolio.portfolio.writers.json_output import build_provenance, write_json
+lazy from moportfolio.report.text import format_total
 
 BAR_WIDTH = 20
 
@@ -43,10 +50,6 @@ def run_sensitivity(
 
     Exits with 0 if any factor has a portfolio, and otherwise like solve.
     """
-    from moportfolio.analysis.sensitivity import compute_sensitivity
-    from moportfolio.formats.atomic import validate_output_path, write_atomically
-    from moportfolio.formats.overwrite import FIGURE, validate_overwrite
-    from moportfolio.portfolio.writers.json_output import build_provenance, write_json
 
     if out is not None:
         validate_output_path(out, FIGURE.signatures, inputs=[file])
@@ -71,13 +74,6 @@ def run_sensitivity(
 
 
 def _print_runs(sensitivity: Sensitivity, saved_path: Path | None) -> None:
-    from rich.bar import Bar
-    from rich.table import Column, Table
-
-    from moportfolio.cli.rendering.terminal import Screen
-    from moportfolio.core.errors import escape_control_characters
-    from moportfolio.core.text import format_percentage_bound
-    from moportfolio.report.text import format_total
 
     objectives = sensitivity.instance.objectives
     headings = [

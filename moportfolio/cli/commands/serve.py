@@ -9,6 +9,7 @@ from moportfolio.cli import solving
 from moportfolio.cli.inputs import Reader, with_input_options
 from moportfolio.core.errors import InputError
 from moportfolio.core.options import DEFAULT_TIME_LIMIT, SolveOptions
+lazy from moportfolio.web.server import run_server
 
 
 @with_input_options
@@ -31,7 +32,6 @@ def serve_application(
     threads: solving.Threads = None,
 ) -> None:
     """Open the web application, to ask "what if?" in a browser on this computer."""
-    from moportfolio.web.server import run_server
 
     SolveOptions(time_limit=time_limit, seed=seed, threads=1 if threads is None else threads)
     input_options = dict(read.keywords)

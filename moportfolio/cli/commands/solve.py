@@ -3,7 +3,7 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,14 @@ from moportfolio.cli import solving
 from moportfolio.cli.inputs import File, Force, Reader, with_input_options
 from moportfolio.core.options import DEFAULT_TIME_LIMIT, DEFAULT_WEIGHT_COUNT
 from moportfolio.core.status import DEFAULT_METHOD
-
-if TYPE_CHECKING:
-    from moportfolio.portfolio.results.front import Front
+lazy from moportfolio.analysis.plan_input import read_baseline
+lazy from moportfolio.api import RESULT_SUFFIXES
+lazy from moportfolio.cli.rendering.progress import open_progress_line
+lazy from moportfolio.cli.rendering.summary import print_summary
+lazy from moportfolio.formats.atomic import validate_output_path
+lazy from moportfolio.formats.overwrite import PORTFOLIO_RESULT, validate_overwrite
+lazy from moportfolio.portfolio.results.front import Front
+lazy from moportfolio.portfolio.writers.json_output import write_front_json
 
 # The shares of the time limit that the analysis of the front gets.
 MIN_ANALYSIS_SHARE, MIN_PLAN_ANALYSIS_SHARE, MAX_ANALYSIS_SHARE = 0.02, 0.08, 0.2
@@ -49,12 +54,6 @@ def solve(
 
     Exits with 0 (complete, approximate or partial), 2 (bad input), 3 (infeasible) or 4 (unknown).
     """
-    from moportfolio.analysis.plan_input import read_baseline
-    from moportfolio.api import RESULT_SUFFIXES
-    from moportfolio.cli.rendering.progress import open_progress_line
-    from moportfolio.formats.atomic import validate_output_path
-    from moportfolio.formats.overwrite import PORTFOLIO_RESULT, validate_overwrite
-    from moportfolio.portfolio.writers.json_output import write_front_json
 
     targets, max_gap = out or [], solving.parse_tolerance(tolerance)
     for target in targets:
@@ -84,8 +83,6 @@ def solve(
     if as_json:
         write_front_json(front, sys.stdout, decision.to_dict())
     else:
-        from moportfolio.cli.rendering.summary import print_summary
-
         print_summary(decision, targets)
     solving.exit_with_status(front.status)
 

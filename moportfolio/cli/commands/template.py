@@ -7,6 +7,9 @@ import typer
 
 from moportfolio.cli.inputs import Force
 from moportfolio.core.errors import escape_control_characters
+lazy from moportfolio.formats.atomic import validate_output_path
+lazy from moportfolio.formats.overwrite import validate_overwrite
+lazy from moportfolio.portfolio.writers.template import write_template
 
 DEFAULT_PATH = Path("template.xlsx")
 
@@ -23,9 +26,6 @@ def template(
     force: Force = False,
 ) -> None:
     """Write a filled-in workbook, to solve or to edit into your own."""
-    from moportfolio.formats.atomic import validate_output_path
-    from moportfolio.formats.overwrite import validate_overwrite
-    from moportfolio.portfolio.writers.template import write_template
 
     path = out or DEFAULT_PATH
     validate_output_path(path, [".xlsx"])

@@ -6,18 +6,22 @@ from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
 from moportfolio.cli.inputs import Force
 from moportfolio.core import extras
 from moportfolio.core.errors import InputError, escape_control_characters
 from moportfolio.portfolio.agent.design import PRESETS
-
-if TYPE_CHECKING:
-    from moportfolio.training import dqn, ppo
-    from moportfolio.training.run import Run
+lazy from moportfolio.formats.atomic import validate_writable
+lazy from moportfolio.formats.overwrite import POLICY, TRAINING_CURVE, validate_overwrite
+lazy from moportfolio.formats.policy_file import CHECKPOINT_SUFFIX, CURVE_SUFFIX
+lazy from moportfolio.portfolio.agent.construct import load_policy
+lazy from moportfolio.training import dqn, fine_tuning, portfolio, ppo
+lazy from moportfolio.training.run import Run
 
 LOG_SECONDS = 10
 
@@ -64,9 +68,6 @@ def train(
     force: Force = False,
 ) -> None:
     """Train a policy, for use with --policy."""
-    from moportfolio.formats.atomic import validate_writable
-    from moportfolio.formats.overwrite import POLICY, TRAINING_CURVE, validate_overwrite
-    from moportfolio.formats.policy_file import CHECKPOINT_SUFFIX, CURVE_SUFFIX
 
     validate_writable(out)
     validate_overwrite(out, POLICY, force)
@@ -84,8 +85,6 @@ def train(
     # torch-geometric calls this deprecated function on import; no trainer uses its result.
     warnings.filterwarnings("ignore", "`torch.jit.script` is")
 
-    from moportfolio.training.run import Run
-
     run = Run(out, steps, seed, resume, device)
     if problem == "portfolio":
         _train_portfolio(run, preset, instances, init)
@@ -96,8 +95,6 @@ def train(
 
 
 def _train_portfolio(run: Run, preset: str, directory: Path | None, init: str | None) -> None:
-    from moportfolio.portfolio.agent.construct import load_policy
-    from moportfolio.training import fine_tuning, portfolio
 
     initial_policy = load_policy(None if init == "shipped" else init) if init else None
     split = fine_tuning.read_instances(directory, run.seed) if directory else None
@@ -123,8 +120,6 @@ def _train_portfolio(run: Run, preset: str, directory: Path | None, init: str | 
 @contextmanager
 def _report_progress(run: Run, problem: str) -> Iterator[Run]:
     """Yield `run` with a progress bar on a terminal, or else a line every LOG_SECONDS."""
-    from rich.console import Console
-    from rich.progress import Progress
 
     console = Console(stderr=True, highlight=False)
     bar = Progress(console=console, transient=True, disable=not console.is_interactive)

@@ -1,16 +1,12 @@
 """The shortlist, the core index and today's plan, on the terminal."""
 
-from typing import TYPE_CHECKING
-
 from moportfolio.analysis.core import REQUIRED, RULED_OUT
 from moportfolio.cli.rendering.plot import LETTER_STYLE
 from moportfolio.cli.rendering.terminal import Screen
 from moportfolio.core.status import Status
 from moportfolio.core.text import format_count
 from moportfolio.report import change_text, project_text, tables, text
-
-if TYPE_CHECKING:
-    from moportfolio.analysis.decision import Decision
+lazy from moportfolio.analysis.decision import Decision
 
 _MAX_CHANGE_TEXT_LENGTH = 160
 _ROLE_LABELS = {

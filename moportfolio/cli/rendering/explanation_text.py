@@ -1,14 +1,10 @@
 """Why a project is in or out, on the terminal."""
 
-from typing import TYPE_CHECKING
-
 from moportfolio.cli.rendering.input_text import print_skipped_count
 from moportfolio.cli.rendering.terminal import Screen
 from moportfolio.report.project_text import list_explanation_sections
-
-if TYPE_CHECKING:
-    from moportfolio.analysis.explanation import Explanation
-    from moportfolio.portfolio.model.instance import Instance
+lazy from moportfolio.analysis.explanation import Explanation
+lazy from moportfolio.portfolio.model.instance import Instance
 
 
 def print_explanation(instance: Instance, explanation: Explanation) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +13,8 @@ from moportfolio.core.text import format_amount, format_count, format_truncated_
 from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.readers.spreadsheet.rows import format_row_ranges
 from moportfolio.portfolio.schema.rule_kinds import RULE_DESCRIPTIONS
-
-if TYPE_CHECKING:
-    from moportfolio.portfolio.model.instance import Instance, Limit, Rule
-    from moportfolio.portfolio.schema.source import Skipped
+lazy from moportfolio.portfolio.model.instance import Instance, Limit, Rule
+lazy from moportfolio.portfolio.schema.source import Skipped
 
 MAX_MEMBERS = 30
 MAX_RANGES = 40

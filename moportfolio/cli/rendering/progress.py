@@ -4,10 +4,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from moportfolio.portfolio.results.front import Progress
+lazy from rich.console import Console
+lazy from rich.live import Live
+lazy from rich.text import Text
+
+lazy from moportfolio.portfolio.results.front import Progress
+lazy from moportfolio.report.text import format_progress
 
 # Most solves end sooner, and the line would only flicker.
 INITIAL_DELAY_SECONDS = 0.5
@@ -20,12 +23,6 @@ def open_progress_line() -> Iterator[Callable[[Progress], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
-
-    from rich.console import Console
-    from rich.live import Live
-    from rich.text import Text
-
-    from moportfolio.report.text import format_progress
 
     live = Live(
         console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -20,10 +19,8 @@ from moportfolio.portfolio.results.distributions import PERCENTILES
 from moportfolio.report import risk_text, text
 from moportfolio.report.schedule_tables import build_budget_table
 from moportfolio.report.tables import Cell, Table, round_cell
-
-if TYPE_CHECKING:
-    from moportfolio.analysis.decision import Decision
-    from moportfolio.portfolio.results.front import Front
+lazy from moportfolio.analysis.decision import Decision
+lazy from moportfolio.portfolio.results.front import Front
 
 MAX_TOTAL_COUNT = 12
 STATUS_STYLES = {

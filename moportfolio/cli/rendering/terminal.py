@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
+lazy from rich import box
+lazy from rich.table import Table as RichTable
 
 from moportfolio.core.errors import escape_control_characters
-
-if TYPE_CHECKING:
-    from moportfolio.report.tables import Cell, Table
+lazy from moportfolio.report.tables import Cell, Table
 
 COLUMN_GAP = 3
 
@@ -43,8 +42,6 @@ class Screen(Console):
 
     def print_table(self, table: Table) -> None:
         """Print `table`, in several blocks if its columns do not fit; no number is broken."""
-        from rich import box
-        from rich.table import Table as RichTable
 
         cells = [list(map(_format_cell, row)) for row in (table.header, *table.rows)]
         widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]

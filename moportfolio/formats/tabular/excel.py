@@ -16,6 +16,7 @@ from typing import Any
 from zipfile import is_zipfile
 
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+lazy import openpyxl
 
 from moportfolio.core.errors import InputError, escape_control_characters, quote_text
 from moportfolio.formats.tabular.numbers import find_format_unit
@@ -157,7 +158,6 @@ def _read_units(content: bytes, sheet_name: str | None) -> dict[tuple[int, int],
 
 def _iterate_cells(content: bytes, sheet_name: str | None) -> Iterator[tuple[int, int, Any]]:
     """Yield the row index, column index and openpyxl cell of each filled cell."""
-    import openpyxl
 
     with warnings.catch_warnings(action="ignore"):  # about features that openpyxl cannot save
         sheet = openpyxl.load_workbook(io.BytesIO(content), read_only=True)[sheet_name]

@@ -8,6 +8,7 @@ from decimal import ROUND_FLOOR, Context, Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import pandas as pd
 
 from moportfolio.core.errors import InputError
 from moportfolio.formats.content import SIZE_ADVICE
@@ -64,7 +65,6 @@ class Grid:
 
 def read_frame(frame: Any) -> Grid:
     """Read a pandas frame, with its column names as row 1. A named or text index is a column."""
-    import pandas as pd
 
     if not isinstance(frame, pd.DataFrame):
         raise InputError("from_frame takes a pandas DataFrame. For a file, use read.")

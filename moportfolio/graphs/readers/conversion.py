@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csgraph
+lazy import pyproj
 
 from moportfolio.core.errors import InputError, quote_text
 from moportfolio.formats.graph import raw_graph
@@ -57,8 +58,6 @@ def _convert_node_coordinates(graph: RawGraph, labels: tuple[str, ...]) -> Citie
     if not axes and "pos" not in names:
         return None
     if axes and not is_geographic and (crs := graph.attributes.get("crs")):
-        import pyproj
-
         try:
             is_geographic = pyproj.CRS(str(crs)).is_geographic
         except pyproj.exceptions.CRSError:

@@ -23,6 +23,7 @@ from moportfolio.graphs.solver import create_task, load_policy
 from moportfolio.graphs.tasks import CoverTask, GraphTask, TourTask
 from moportfolio.graphs.tracing import records
 from moportfolio.graphs.tracing.records import Run, Step
+lazy from moportfolio.graphs.tracing.plotting import plot_runs
 
 MAX_TRACE_NODES = 100_000  # the greedy heuristic is quadratic
 
@@ -57,8 +58,6 @@ class Trace:
             elif path.suffix.lower() == ".csv":
                 self._write_csv(temporary)
             else:
-                from moportfolio.graphs.tracing.plotting import plot_runs
-
                 figure = plot_runs(
                     self.problem, self.instance, self.edges, self.policy, self.greedy
                 )

@@ -4,12 +4,13 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
+lazy from threadpoolctl import ThreadpoolController
+
 _MIN_THREADED_ROW_COUNT = 1100  # BLAS starts threads from about this size, to no gain
 
 
 @cache
 def _get_controller() -> Any:
-    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
 

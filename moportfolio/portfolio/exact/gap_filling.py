@@ -1,7 +1,6 @@
 """Narrows the largest relative gaps from both sides, with a sparse LP above each."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,9 +9,7 @@ from moportfolio.portfolio.exact import gap
 from moportfolio.portfolio.exact.context import ExactContext
 from moportfolio.portfolio.exact.parameters import ExactParameters, count_entries
 from moportfolio.portfolio.search.pareto import ParetoLocalSearch
-
-if TYPE_CHECKING:
-    from moportfolio.portfolio.exact.sparse_lp import SparseLp
+lazy from moportfolio.portfolio.exact.sparse_lp import SparseLp
 
 _SHARE_PER_GAP, _MAX_SHARE = 3, 0.4  # of the other solvers' work
 _MIN_GAIN = 0.03  # of the largest gap; with less, the share backs off
@@ -81,7 +78,6 @@ class GapFiller:
 
     @cached_property
     def _lp(self) -> SparseLp:
-        from moportfolio.portfolio.exact.sparse_lp import SparseLp
 
         return SparseLp(self._context.problem, self._context.deadline)
 

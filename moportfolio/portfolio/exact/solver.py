@@ -29,6 +29,11 @@ from moportfolio.portfolio.exact.search_region import GAP_JOB, PROOF_JOB
 from moportfolio.portfolio.exact.shares import Activity, Role, Structure, compute_shares
 from moportfolio.portfolio.exact.subproblem import SubproblemSolver, run_round
 from moportfolio.portfolio.search.pareto import ParetoLocalSearch
+lazy from moportfolio.portfolio.exact.lp.engine import LpEngine
+lazy from moportfolio.portfolio.exact.lp.large_neighbourhood import LargeNeighbourhoodSearch
+lazy from moportfolio.portfolio.exact.lp.solver import LpSolver
+lazy from moportfolio.portfolio.exact.milp import MilpSolver
+lazy from moportfolio.portfolio.relaxation.model import is_supported
 
 _MAX_ROUND_WORK = 20_000_000
 _MAX_ENUMERABLE_VARIABLE_COUNT = 1000
@@ -181,11 +186,6 @@ class ExactSolver:
         )
 
     def _start_lp_solvers(self) -> None:
-        # These modules load only when needed, as do their kernels.
-        from moportfolio.portfolio.exact.lp.engine import LpEngine
-        from moportfolio.portfolio.exact.lp.large_neighbourhood import LargeNeighbourhoodSearch
-        from moportfolio.portfolio.exact.lp.solver import LpSolver
-        from moportfolio.portfolio.relaxation.model import is_supported
 
         context, parameters = self._context, self._parameters
         if not (context.formulation.tails or is_supported(context.problem)):
@@ -224,7 +224,6 @@ class ExactSolver:
 
     @cached_property
     def _milp(self) -> SubproblemSolver[Any]:
-        from moportfolio.portfolio.exact.milp import MilpSolver
 
         assert self._local_search
         return MilpSolver(self._context, self._local_search.verify_candidate)

@@ -1,15 +1,13 @@
 """A `Problem` as one sparse mixed-integer linear program, for HiGHS and for export."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy import highspy
 
 from moportfolio.portfolio.formulation.presolve import find_choice_groups, group_link_ends
 from moportfolio.portfolio.formulation.problem import Problem, TailColumn, build_csr_index
-
-if TYPE_CHECKING:
-    import highspy
 
 
 class Milp(NamedTuple):
@@ -90,7 +88,6 @@ def build_milp(problem: Problem, tails: Sequence[TailColumn] = ()) -> Milp:
 
 def create_highs_model(milp: Milp, costs: np.ndarray) -> highspy.HighsLp:
     """Return the HiGHS model that maximises `costs @ x`, where `costs` is (column_count,)."""
-    import highspy
 
     model = highspy.HighsLp()
     model.num_col_, model.num_row_ = len(costs), len(milp.upper_bounds)

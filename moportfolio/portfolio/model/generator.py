@@ -1,6 +1,7 @@
 """Seeded random instances of each supported family."""
 
 import numpy as np
+lazy import networkx as nx
 
 from moportfolio.core.errors import InputError, format_suggestion
 from moportfolio.formats.values import describe_value, is_integer
@@ -155,7 +156,6 @@ def _build_published_document(
 
 
 def _sample_edges(node_count: int, topology: str, seed: int) -> list[tuple[int, int]]:
-    import networkx as nx  # slow to import, and solving never needs it
 
     pair_count = node_count * (node_count - 1) // 2
     attachment_count = min(_ATTACHMENT_COUNT, node_count - 1)

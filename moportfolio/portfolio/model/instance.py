@@ -20,6 +20,9 @@ from moportfolio.portfolio.schema.amounts import MAX_PERIOD_COUNT, Label
 from moportfolio.portfolio.schema.defaults import DEFAULT_OBJECTIVES, get_display_name
 from moportfolio.portfolio.schema.document import validate_document
 from moportfolio.portfolio.schema.source import Source
+lazy from moportfolio.formats.tabular.table import read_frame
+lazy from moportfolio.portfolio.readers.options import InputOptions
+lazy from moportfolio.portfolio.readers.spreadsheet.workbook import read_sheets
 
 __all__ = ["Column", "Instance", "Limit", "Rule"]
 
@@ -78,9 +81,6 @@ class Instance:
 
         Messages count rows as a spreadsheet would: the column names are row 1.
         """
-        from moportfolio.formats.tabular.table import read_frame
-        from moportfolio.portfolio.readers.options import InputOptions
-        from moportfolio.portfolio.readers.spreadsheet.workbook import read_sheets
 
         return cls.from_source(
             *read_sheets([read_frame(frame)], InputOptions.from_keywords(options))

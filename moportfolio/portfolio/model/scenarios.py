@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy.special import ndtri
 
 from moportfolio.core.errors import InputError, quote_text
 from moportfolio.formats.values import format_cell
@@ -144,7 +145,6 @@ def _apply_copula(uniforms: np.ndarray, factors: list[_Factor]) -> None:
     """Reorder the projects' rows in place; the last `len(factors)` rows are the factors' draws."""
     if not factors:
         return
-    from scipy.special import ndtri
 
     project_count = len(uniforms) - len(factors)
     normals = ndtri(np.clip(uniforms, 1e-300, 1 - 1e-16))

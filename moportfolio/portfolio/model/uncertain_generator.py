@@ -1,6 +1,7 @@
 """Random R&D portfolios: mean profit against its low tail, with a cap on the high tail of cost."""
 
 import numpy as np
+lazy from scipy import stats
 
 from moportfolio.portfolio.model.constrained_generator import BUDGET_SHARE
 from moportfolio.portfolio.schema.document import Document
@@ -83,7 +84,6 @@ def _sample_outcomes(
 
     `points` is (3, project_count): the low, likely and high estimates.
     """
-    from scipy import stats
 
     common = rng.standard_normal((scenario_count, _AREA_COUNT))[:, areas]
     own = rng.standard_normal(common.shape)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import moocore
 
 
 def compute_reference_point(gains: ArrayLike) -> np.ndarray:
@@ -15,7 +16,6 @@ def compute_reference_point(gains: ArrayLike) -> np.ndarray:
 
 def compute_hypervolume(gains: ArrayLike, reference: ArrayLike) -> float:
     """The volume above the reference point that the points dominate."""
-    import moocore
 
     points, corner = _to_finite_array(gains), _to_finite_array(reference)
     if len(points) == 0:
@@ -25,7 +25,6 @@ def compute_hypervolume(gains: ArrayLike, reference: ArrayLike) -> float:
 
 def find_nondominated(gains: np.ndarray) -> np.ndarray:
     """A mask of the points that no other dominates, with one of each set of equal points."""
-    import moocore
 
     if len(gains) == 0:
         return np.zeros(0, dtype=bool)

@@ -17,6 +17,7 @@ from moportfolio.portfolio.readers.mobkp_input import is_mobkp, load_mobkp
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.schema.messages import RepeatedKey
 from moportfolio.portfolio.schema.source import Source
+lazy from moportfolio.portfolio.readers.spreadsheet.workbook import read_sheets
 
 _UNSUPPORTED_SUFFIXES = (".ods", ".xlsb", ".numbers")
 _PABULIB_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*META[;,\s]*key[;,]value", re.IGNORECASE)
@@ -32,8 +33,6 @@ def read_file(path: FilePath, options: InputOptions) -> tuple[Any, Source]:
     if grids is None:
         document, source = read_document(data, options)
     else:
-        from moportfolio.portfolio.readers.spreadsheet.workbook import read_sheets
-
         document, source = read_sheets(grids, options)
     digest = hashlib.sha256(content).hexdigest()
     return document, replace(source, file=Path(path).name, sha256=digest)

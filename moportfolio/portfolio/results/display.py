@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib.axes import Axes
 
 from moportfolio.core.text import format_truncated_list
 from moportfolio.formats.values import Sense
 from moportfolio.portfolio.results.portfolio import Portfolio
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MAX_TABLE_ROW_COUNT = 12
 _MAX_LISTED_PROJECT_COUNT = 6
@@ -25,8 +23,6 @@ def plot_points(
 ) -> Axes:
     """Plot `values` (portfolio_count, objective_count): points, or from four objectives lines."""
     if ax is None:
-        import matplotlib.pyplot as plt
-
         _, ax = plt.subplots(layout="constrained")
     # Matplotlib would read text between dollar signs as a formula.
     labels = [f"{name} ({sense})".replace("$", r"\$") for name, sense in objectives.items()]

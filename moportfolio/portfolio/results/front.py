@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
+lazy import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from moportfolio.core.bitsets import unpack_bits
 from moportfolio.core.errors import InputError
@@ -22,10 +24,6 @@ from moportfolio.portfolio.results.distributions import Distributions, compute_d
 from moportfolio.portfolio.results.portfolio import Portfolio
 from moportfolio.portfolio.results.verification import compute_exact_totals, verify_solutions
 from moportfolio.portfolio.schema.messages import format_unknown_name
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
 
 
 class Stage(NamedTuple):
@@ -186,7 +184,6 @@ class Front:
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each portfolio: its totals, its `projects`, and any `schedule`."""
-        import pandas as pd
 
         frame = pd.DataFrame({name: self._compute_floats(name) for name in self.units})
         ids = np.array(self.instance.ids, object)

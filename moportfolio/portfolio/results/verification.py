@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,9 +18,7 @@ from moportfolio.portfolio.results.totals import (
     sum_lowest_outcomes,
     sum_selected_rows,
 )
-
-if TYPE_CHECKING:
-    from moportfolio.portfolio.formulation.problem import Formulation
+lazy from moportfolio.portfolio.formulation.problem import Formulation
 
 __all__ = ["compute_exact_totals"]
 

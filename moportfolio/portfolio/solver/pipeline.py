@@ -37,6 +37,8 @@ from moportfolio.portfolio.solver.warmup import (
     create_toy_instance,
     needs_compilation,
 )
+lazy from moportfolio.portfolio.exact.conflict import diagnose_infeasibility
+lazy from moportfolio.portfolio.exact.lp.large_neighbourhood import run_until_stalled
 
 _INITIAL_WORK_PER_COUPLING_ENTRY = 100
 _MIN_WEIGHT_COUNT, _MAX_ROLLOUT_VARIABLES = 3, 2**18  # the latter summed over the weight vectors
@@ -124,8 +126,6 @@ def run_stages(
                 reporter.finish_stage("proof")
         front = reporter.build_front(is_proven, options.tolerance)
         if front.status == Status.INFEASIBLE:
-            from moportfolio.portfolio.exact.conflict import diagnose_infeasibility
-
             diagnosis = diagnose_infeasibility(instance, workers)
             front = replace(front, diagnosis=diagnosis, interrupted=deadline.interrupted)
     return front
@@ -167,8 +167,6 @@ def _run_heuristics(
             starts, weights[: len(starts)], MIN_WORK if uses_lp and is_exact else math.inf
         )
     if uses_lp and not is_exact:
-        from moportfolio.portfolio.exact.lp.large_neighbourhood import run_until_stalled
-
         run_until_stalled(context, search, options.seed, report)
     elif search and not is_exact:
         search.retry_repairs()

@@ -2,13 +2,11 @@
 
 import csv
 from json.encoder import encode_basestring
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 from moportfolio.formats.csv_escaping import BYTE_ORDER_MARK, escape_formula
 from moportfolio.portfolio.writers.json_output import iterate_portfolio_texts
-
-if TYPE_CHECKING:
-    from moportfolio.portfolio.results.front import Front
+lazy from moportfolio.portfolio.results.front import Front
 
 
 def write_front_csv(front: Front, stream: TextIO) -> None:

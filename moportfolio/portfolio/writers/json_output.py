@@ -6,17 +6,15 @@ from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from itertools import repeat
 from json.encoder import encode_basestring_ascii
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
 from moportfolio import __version__
 from moportfolio.portfolio.model.digest import compute_model_digest
 from moportfolio.portfolio.writers.selection_text import iterate_selection_texts
-
-if TYPE_CHECKING:
-    from moportfolio.portfolio.model.instance import Instance
-    from moportfolio.portfolio.results.front import Front
+lazy from moportfolio.portfolio.model.instance import Instance
+lazy from moportfolio.portfolio.results.front import Front
 
 FORMAT = 1
 SAMPLING_NOTE = (

@@ -12,6 +12,8 @@ from moportfolio.formats.overwrite import OutputKind, validate_overwrite
 from moportfolio.portfolio.model.instance import Instance, validate_instance
 from moportfolio.portfolio.schema.messages import format_quoted_list
 from moportfolio.portfolio.schema.names import find_column
+lazy from moportfolio.portfolio.writers.milp_output import format_milp
+lazy from moportfolio.portfolio.writers.qubo import format_qubo
 
 MODEL_SUFFIXES = (".lp", ".mps", ".bqm.json")
 _EXPORTED_MODEL = OutputKind(
@@ -55,12 +57,8 @@ def write_model(
     validate_model_path(path, force)
     weights = _resolve_weights(instance, objective_weights)
     if path.suffix.lower() == ".json":
-        from moportfolio.portfolio.writers.qubo import format_qubo
-
         text = format_qubo(instance, weights)
     else:
-        from moportfolio.portfolio.writers.milp_output import format_milp
-
         text = format_milp(instance, weights, path.suffix.lower())
     with write_atomically(path) as temporary:
         temporary.write_text(text, "ascii")

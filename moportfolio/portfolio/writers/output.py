@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 from moportfolio.formats.atomic import validate_output_path, write_atomically
 from moportfolio.formats.overwrite import CONVERTED_WORKBOOK_COMMENT, GENERATED_WORKBOOK_COMMENT
 from moportfolio.portfolio.writers.csv_output import write_front_csv
 from moportfolio.portfolio.writers.json_output import write_front_json, write_json
-
-if TYPE_CHECKING:
-    from moportfolio.portfolio.model.instance import Instance
-    from moportfolio.portfolio.results.front import Front
+lazy from moportfolio.portfolio.model.instance import Instance
+lazy from moportfolio.portfolio.results.front import Front
+lazy from moportfolio.portfolio.writers.workbook_output import write_instance_workbook
 
 FRONT_SUFFIXES: tuple[str, ...] = (".json", ".csv")
 INSTANCE_SUFFIXES = (".json", ".xlsx")
@@ -32,8 +31,6 @@ def write_instance(instance: Instance, path: Path, is_generated: bool = False) -
     """Save an instance as .json or .xlsx. `is_generated` marks it as an output of `generate`."""
     validate_output_path(path, INSTANCE_SUFFIXES)
     if path.suffix.lower() == ".xlsx":
-        from moportfolio.portfolio.writers.workbook_output import write_instance_workbook
-
         comment = GENERATED_WORKBOOK_COMMENT if is_generated else CONVERTED_WORKBOOK_COMMENT
         write_instance_workbook(instance, path, comment)
     else:

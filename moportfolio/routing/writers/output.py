@@ -18,6 +18,7 @@ from moportfolio.routing.walk import RoutingResult, Walk
 from moportfolio.routing.writers import run_sheets
 from moportfolio.routing.writers.geojson import build_feature_collection
 from moportfolio.routing.writers.gpx import convert_to_gpx_points, format_gpx
+lazy from moportfolio.routing.writers.plotting import draw_map
 
 SUFFIXES = (".json", ".csv", ".gpx", ".geojson", ".png", ".svg")
 DOTS_PER_INCH = 150
@@ -60,8 +61,6 @@ def write(
         elif suffix == ".gpx":
             temporary.write_bytes(format_gpx(result))
         else:
-            from moportfolio.routing.writers.plotting import draw_map
-
             draw_map(result).savefig(temporary, dpi=DOTS_PER_INCH)
     return [path]
 

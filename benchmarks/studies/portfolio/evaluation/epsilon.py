@@ -21,6 +21,7 @@ from moportfolio.baselines.portfolio.scoring import UnsupportedInstanceError
 from moportfolio.benchmarks.harness.study import Row, time_call
 from moportfolio.core import extras
 from moportfolio.portfolio.model.instance import Instance
+lazy from moportfolio.baselines.portfolio.cpsat import CpSatSolver
 
 MEASURED, ESTIMATED, AT_LEAST = "measured", "estimated", "at least"
 SAMPLE_BITS = 4
@@ -69,7 +70,6 @@ def time_baselines(instance: Instance, selections: np.ndarray, time_limit: float
 
     if reason := extras.describe_missing_module("ortools"):
         return {"HiGHS": run_baseline(HighsSolver), "CP-SAT": {"skipped": f"it {reason}"}}
-    from moportfolio.baselines.portfolio.cpsat import CpSatSolver
 
     return {"HiGHS": run_baseline(HighsSolver), "CP-SAT": run_baseline(CpSatSolver)}
 

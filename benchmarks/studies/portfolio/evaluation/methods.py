@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from statistics import median
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,13 @@ from moportfolio.core.status import Method, Status
 from moportfolio.portfolio.model.generator import generate
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
-
-if TYPE_CHECKING:
-    from moportfolio.baselines.portfolio.scoring import Portfolios
-    from moportfolio.portfolio.results.front import Front
+lazy from moportfolio.baselines.portfolio.greedy import run_greedy
+lazy from moportfolio.baselines.portfolio.nsga2 import run_nsga2
+lazy from moportfolio.baselines.portfolio.random_sampling import sample_random_front
+lazy from moportfolio.baselines.portfolio.scoring import Portfolios
+lazy from moportfolio.portfolio.agent.construct import load_policy
+lazy from moportfolio.portfolio.results.front import Front
+lazy from moportfolio.portfolio.solver.pipeline import solve
 
 BASELINES = ("nsga2", "greedy", "random")
 METHODS = (*(method.value for method in Method), *BASELINES)
@@ -60,8 +63,6 @@ def warm_up_solver(method: str = Method.EXACT, policy: Path | str | None = None)
 
 
 def _prepare_solver(method: str, policy: Path | str | None) -> _MethodCall:
-    from moportfolio.portfolio.agent.construct import load_policy
-    from moportfolio.portfolio.solver.pipeline import solve
 
     # Read each time, since a worker may outlive a policy file's content.
     loaded = load_policy(policy)
@@ -84,9 +85,6 @@ _warmed_up: set[tuple[str, Path | str | None]] = set()
 
 @cache
 def _load_baseline(method: str) -> _MethodCall:
-    from moportfolio.baselines.portfolio.greedy import run_greedy
-    from moportfolio.baselines.portfolio.nsga2 import run_nsga2
-    from moportfolio.baselines.portfolio.random_sampling import sample_random_front
 
     def run_once(instance: Instance, seed: int, time_limit: float) -> Portfolios:
         if method == "greedy":

@@ -1,7 +1,6 @@
 """The subproblem solver for problems in which one or two limits bind."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,9 +16,7 @@ from moportfolio.portfolio.exact.search_region import SCALARIZATION
 from moportfolio.portfolio.exact.subproblem import SubproblemResult
 from moportfolio.portfolio.pareto.dominance import Store
 from moportfolio.portfolio.pareto.indicators import compute_reference_point
-
-if TYPE_CHECKING:
-    from moportfolio.portfolio.exact.sparse_lp import SparseLp
+lazy from moportfolio.portfolio.exact.sparse_lp import SparseLp
 
 STEP_LIMIT_GROWTH = 4
 _MIN_ORDERED_ROUND_STEPS = 4_000_000
@@ -157,7 +154,6 @@ class LagrangianSolver:
 
     def _add_lp_scalarizations(self, rows: np.ndarray) -> None:
         """Add, for each local bound, the weights and multipliers that leave it the smallest gap."""
-        from moportfolio.portfolio.exact.sparse_lp import SparseLp
 
         context, duals = self._context, []
         lp = self._lp = self._lp or SparseLp(context.problem, context.deadline)
