@@ -1,12 +1,15 @@
 """Saves an instance or a result, in the format that the file's suffix names."""
 
-import hashlib
 from pathlib import Path
 
 from moportfolio.core.errors import InputError, escape_control_characters
 from moportfolio.formats.atomic import validate_output_path
 from moportfolio.formats.content import FilePath
-from moportfolio.formats.overwrite import INSTANCE, PORTFOLIO_RESULT, validate_overwrite
+from moportfolio.formats.overwrite import (
+    OutputKind,
+    compute_file_digest,
+    validate_overwrite,
+)
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.writers.output import FRONT_SUFFIXES, write_front, write_instance
 from moportfolio.report import REPORT_SUFFIXES
@@ -23,12 +26,12 @@ def write(content: Instance | Front | Decision, path: FilePath, *, force: bool =
     Args:
         content: What to save.
         path: The file, whose suffix selects the format.
-        force: Replace an existing file even if it is not an earlier output of the same kind.
+        force: Replace an existing file even if it is not an unchanged output of the same kind.
     """
     path = Path(path)
     if isinstance(content, Instance):
         _reject_input_path(content, path)
-        validate_overwrite(path, INSTANCE, force)
+        validate_overwrite(path, OutputKind.INSTANCE, force)
         write_instance(content, path)
         return
 
@@ -37,7 +40,7 @@ def write(content: Instance | Front | Decision, path: FilePath, *, force: bool =
     front = content.front if isinstance(content, Decision) else content
     validate_output_path(path, RESULT_SUFFIXES)
     _reject_input_path(front.instance, path)
-    validate_overwrite(path, PORTFOLIO_RESULT, force)
+    validate_overwrite(path, OutputKind.PORTFOLIO_RESULT, force)
     if path.suffix.lower() in REPORT_SUFFIXES:
         write_report(content, path)
     else:
@@ -47,10 +50,8 @@ def write(content: Instance | Front | Decision, path: FilePath, *, force: bool =
 def _reject_input_path(instance: Instance, path: Path) -> None:
     """Raise InputError if `path` has the name and hash of the instance's source file."""
     source = instance.source
-    if path.name == source.file and path.is_file():
-        with path.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() == source.sha256:
-                raise InputError(
-                    f"{escape_control_characters(str(path))}: this is the input file, or a copy "
-                    "of it, and writing would replace it. Choose another name."
-                )
+    if path.name == source.file and path.is_file() and compute_file_digest(path) == source.sha256:
+        raise InputError(
+            f"{escape_control_characters(str(path))}: this is the input file, or a copy of it, "
+            "and writing would replace it. Choose another name."
+        )

@@ -22,3 +22,11 @@ def run_cli(monkeypatch, capsys, tmp_path):
         return SimpleNamespace(code=exit_info.value.code, out=out, err=err)
 
     return run_command
+
+
+@pytest.fixture(autouse=True, scope="session")
+def isolate_state_directory(tmp_path_factory):
+    """Keep the record of written outputs out of the developer's own state directory."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield

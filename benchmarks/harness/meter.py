@@ -4,14 +4,16 @@ This is a script of its own because a child's peak memory starts from its parent
 benchmark's process is larger than the command that it measures.
 """
 
-import resource
 import subprocess
 import sys
 import time
+lazy import resource
 
 if __name__ == "__main__":
     start_time = time.perf_counter()
     subprocess.run(sys.argv[1:], check=True)
-    seconds = time.perf_counter() - start_time
-    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
-    print("\n", seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * bytes_per_unit)
+    seconds, byte_count = time.perf_counter() - start_time, float("nan")
+    if sys.platform != "win32":  # Windows keeps no peak memory of finished child processes.
+        bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+        byte_count = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * bytes_per_unit
+    print("\n", seconds, byte_count)

@@ -17,7 +17,7 @@ def main() -> None:
     # exit, would take a quarter of a small solve's whole time.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
-    # The lazy import resolves inside the handler, so that Ctrl-C during start-up prints no traceback.
+    # The lazy import resolves inside the handler, so Ctrl-C during start-up prints no traceback.
     try:
         run_application()
     except KeyboardInterrupt:

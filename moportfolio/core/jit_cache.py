@@ -6,6 +6,7 @@ This module and `kernels.py` are the only users of private numba interfaces.
 
 import hashlib
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,9 +15,11 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import numba
 import platformdirs
 from llvmlite import binding
 from numba.core import caching, types
+from numba.core.registry import cpu_target
 
 
 @cache
@@ -35,8 +38,14 @@ def get_cache_directory() -> Path | None:
 
 def compute_cache_key(dispatcher: Any) -> str:
     """Hash the bytecode and options of a kernel, its callees and the constants that they read."""
-    description = "\n".join(_describe_value(dispatcher, set()))
+    description = "\n".join([_describe_platform(), *_describe_value(dispatcher, set())])
     return hashlib.sha256(description.encode()).hexdigest()[:24]
+
+
+@cache
+def _describe_platform() -> str:
+    """Return what else numba's index depends on, so that `is_empty` agrees with a lookup."""
+    return repr((sys.version, numba.__version__, cpu_target.target_context.codegen().magic_tuple()))
 
 
 def _describe_value(value: Any, visited: set[int]) -> Iterator[str]:

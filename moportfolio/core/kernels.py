@@ -60,14 +60,15 @@ def compile_fastmath[F: Callable[..., Any]](function: F) -> F:
 
 
 class _CompilationListener(event.Listener):
-    """Pauses the clock during a compilation, and logs one warning for the first."""
+    """Pauses the clock while a kernel compiles, and logs one warning for the first."""
 
     has_logged = False
 
     def on_start(self, event: Any) -> None:
+        if not _is_own_compilation(event):
+            return
         CLOCK.begin_pause()
-        module_name = event.data["dispatcher"].__module__ or ""
-        if not self.has_logged and module_name.startswith("moportfolio."):
+        if not self.has_logged:
             self.has_logged = True
             logging.getLogger("moportfolio").warning(
                 "Compiling the solver for this machine. This takes up to a minute, %s",
@@ -77,7 +78,13 @@ class _CompilationListener(event.Listener):
             )
 
     def on_end(self, event: Any) -> None:
-        CLOCK.end_pause()
+        if _is_own_compilation(event):
+            CLOCK.end_pause()
+
+
+def _is_own_compilation(event: Any) -> bool:
+    """The host program may compile its own functions meanwhile, which delay no solve."""
+    return str(event.data["dispatcher"].__module__).startswith("moportfolio.")
 
 
 event.register("numba:compile", _CompilationListener())

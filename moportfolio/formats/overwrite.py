@@ -1,115 +1,88 @@
-"""Overwrite protection: a command replaces only an earlier output of the same kind."""
+"""Overwrite protection: a command replaces only its own earlier output, and only if unchanged.
 
-import re
-import zipfile
-from collections.abc import Mapping
+CSV files and images have no room for a checksum, so the digest of every output is recorded in the
+user's state directory. A digest that is not recorded there belongs to a file of the user's.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+
+import platformdirs
 
 from moportfolio.core.errors import InputError, escape_control_characters
+from moportfolio.formats.atomic import write_atomically
 from moportfolio.formats.content import FilePath
 
-_HEAD_BYTES = 256_000
-# Spreadsheet programs drop the zip comment, so it is present only until the user saves the file.
-CONVERTED_WORKBOOK_COMMENT = b"moportfolio instance"
-GENERATED_WORKBOOK_COMMENT = b"moportfolio instance, generated"
+FIGURE_SUFFIXES = (".png", ".svg")
 
 
-class OutputKind(NamedTuple):
-    """How to recognise the files that one command writes.
+class OutputKind(StrEnum):
+    """What a command writes. The value is for messages, and the name for the record."""
 
-    `signatures` maps a suffix to a regular expression that matches at the start of such a file.
-    For .xlsx it is matched against the zip comment followed by `xl/workbook.xml`.
-    """
-
-    description: str
-    signatures: Mapping[str, bytes]
-
-
-_VERSIONED_JSON = rb'\{\s*"format": \d+,\s*'
-_FIGURES = {".png": rb".{0,300}Matplotlib", ".svg": rb".{0,2000}Matplotlib"}
-# The layout of `write_json`: one line for each key, and for each entry of a list.
-_INSTANCE_LINES = rb'(?: +["{\[\]0-9-][^\n]*\n)*?  "projects": \[\n    \{"'
-_GENERATED_NAME = rb'  "name": "[\w-]+-seed-\d+",\n'
-
-PORTFOLIO_RESULT = OutputKind(
-    "result or report",
-    {
-        ".json": _VERSIONED_JSON + rb'"status": "\w+",.*?"objectives": \{',
-        ".csv": rb'(?:\xef\xbb\xbf)?portfolio_*,[^\r]*projects_*[^\r]*\r\n(?:1,[^\r]*"\[|\Z)',
-        ".html": rb"\s*<!doctype html>.{0,400}(?:content=\"moportfolio|\"default-src 'none'; )",
-        ".xlsx": rb'.*<sheets><sheet name="Summary".*<sheet name="Record"',
-    },
-)
-INSTANCE = OutputKind(
-    "converted or generated instance",
-    {".json": rb"\{\n" + _INSTANCE_LINES, ".xlsx": CONVERTED_WORKBOOK_COMMENT},
-)
-GENERATED_INSTANCE = OutputKind(
-    "generated instance",
-    {".json": rb"\{\n" + _GENERATED_NAME + _INSTANCE_LINES, ".xlsx": GENERATED_WORKBOOK_COMMENT},
-)
-ROUTE_RESULT = OutputKind(
-    "route",
-    {
-        ".json": _VERSIONED_JSON + rb'"status": "\w+",\s*"length": ',
-        ".geojson": rb'\{"type": "FeatureCollection", "features": \[(?:\]|.*?"length": )'
-        rb'|.{0,100}"properties": \{"unserved": ',
-        ".csv": rb"\xef\xbb\xbfvehicle,order,name,arrival,service start,",
-        ".gpx": rb'.{0,100}<gpx version="1.1" creator="moportfolio"',
-        **_FIGURES,
-    },
-)
-GRAPH_RESULT = OutputKind(
-    "graph result", {".json": _VERSIONED_JSON + rb'"problem": "\w+",\s*"(?:status|value)": '}
-)
-GRAPH_TRACE = OutputKind(
-    "trace",
-    {
-        ".json": _VERSIONED_JSON + rb'"problem": "\w+",\s*"greedy_rule": ',
-        ".csv": rb"\xef\xbb\xbfstep,policy_",
-        **_FIGURES,
-    },
-)
-FIGURE = OutputKind("figure", _FIGURES)
-TRAINING_CURVE = OutputKind("training curve", {".csv": rb"steps,total_steps,seconds,"})
-POLICY = OutputKind("policy", {"": rb'.{8}\{.*\\"kind\\": '})
+    PORTFOLIO_RESULT = "result or report"
+    INSTANCE = "converted or generated instance"
+    GENERATED_INSTANCE = "generated instance"
+    EXAMPLE = "example"
+    MODEL = "exported model"
+    ROUTE = "route"
+    GRAPH_RESULT = "graph result"
+    GRAPH_TRACE = "trace"
+    FIGURE = "figure"
+    POLICY = "policy"
+    TRAINING_CURVE = "training curve"
 
 
 def validate_overwrite(path: FilePath, kind: OutputKind | None, force: bool = False) -> None:
-    """Raise InputError if writing `path` would replace a file that is not an output of `kind`.
+    """Raise InputError if writing `path` would replace anything but an unchanged output of `kind`.
 
     Args:
         path: The file to write. It may be absent or empty.
-        kind: What the caller writes; its signature for "" applies to any suffix. None stands
-            for a file that users edit, which is never replaced.
+        kind: What the caller writes. None stands for a file that is never replaced.
         force: The value of --force, which allows replacing any file.
     """
     path = Path(path)
     if force or not path.is_file() or not path.stat().st_size:
         return
-    problem = "the file exists"
+    error_message = "the file exists"
     if kind is not None:
-        if is_output(path, kind):
+        if is_unchanged_output(path, kind):
             return
-        problem += f", and is not an earlier {kind.description}"
+        error_message += f", and is not an earlier {kind}, or has been edited since"
     raise InputError(
-        f"{escape_control_characters(str(path))}: {problem}. Choose another name, or replace it "
-        "with --force."
+        f"{escape_control_characters(str(path))}: {error_message}. Choose another name, or "
+        "replace it with --force."
     )
 
 
-def is_output(path: FilePath, kind: OutputKind) -> bool:
-    signature = kind.signatures.get(Path(path).suffix.lower(), kind.signatures.get(""))
-    return signature is not None and bool(re.match(signature, _read_head(Path(path)), re.DOTALL))
-
-
-def _read_head(path: Path) -> bytes:
+def is_unchanged_output(path: FilePath, kind: OutputKind) -> bool:
+    """Return whether `write_output` has written this content as `kind`, under any name."""
+    kinds = [kind, OutputKind.GENERATED_INSTANCE] if kind is OutputKind.INSTANCE else [kind]
     try:
-        if path.suffix.lower() == ".xlsx":
-            with zipfile.ZipFile(path) as archive, archive.open("xl/workbook.xml") as part:
-                return archive.comment + part.read(_HEAD_BYTES)
-        with path.open("rb") as file:
-            return file.read(_HEAD_BYTES).replace(b"\r\n  ", b"\n  ")
-    except Exception:  # An unreadable or damaged file is not a recognised output.
-        return b""
+        record_path = _get_record_path(path)
+        return any(record_path.with_suffix(f".{other.name}").exists() for other in kinds)
+    except OSError:
+        return False
+
+
+@contextmanager
+def write_output(path: FilePath, kind: OutputKind) -> Iterator[Path]:
+    """Like `write_atomically`, and record the content so that a later run may replace it."""
+    with write_atomically(path) as temporary:
+        yield temporary
+        with suppress(OSError):  # Without the record, replacing the file needs --force.
+            record_path = _get_record_path(temporary)
+            record_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            record_path.with_suffix(f".{kind.name}").touch()
+
+
+def compute_file_digest(path: FilePath) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _get_record_path(path: FilePath) -> Path:
+    state_directory = platformdirs.user_state_path("moportfolio", appauthor=False)
+    return state_directory / "outputs" / compute_file_digest(path)

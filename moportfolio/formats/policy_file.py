@@ -12,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from moportfolio.core.errors import InputError
-from moportfolio.formats.atomic import write_atomically
+from moportfolio.formats.overwrite import OutputKind, write_output
 
 FORMAT = 1
 CHECKPOINT_SUFFIX, CURVE_SUFFIX = ".checkpoint.safetensors", ".curve.csv"
@@ -43,7 +43,7 @@ def write_policy(path: Path, kind: str, policy: Policy) -> None:
     """Write atomically. `kind` names the problem that the network is for."""
     # One metadata key, since safetensors orders several at random.
     header = json.dumps({"format": FORMAT, "kind": kind, "settings": policy.settings})
-    with write_atomically(path) as temporary:
+    with write_output(path, OutputKind.POLICY) as temporary:
         temporary.write_bytes(save(policy.parameters, {"moportfolio": header}))
 
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from moportfolio.formats.atomic import StrPath, write_atomically
+from moportfolio.formats.atomic import StrPath
+from moportfolio.formats.overwrite import OutputKind, write_output
 lazy from moportfolio.analysis.decision import Decision, decide
 lazy from moportfolio.formats.atomic import validate_output_path
 lazy from moportfolio.portfolio.results.front import Front
@@ -19,5 +20,5 @@ def write_report(result: Decision | Front, path: StrPath) -> None:
     validate_output_path(path, REPORT_SUFFIXES)
     decision = result if isinstance(result, Decision) else decide(result)
     content = (render_page if path.suffix.lower() == ".html" else render_workbook)(decision)
-    with write_atomically(path) as temporary:
+    with write_output(path, OutputKind.PORTFOLIO_RESULT) as temporary:
         temporary.write_bytes(content)

@@ -273,7 +273,8 @@ def build_link_table(instance: Instance, max_count: int) -> Table:
 
 def build_skipped_table(instance: Instance) -> Table:
     """Return the rows of the input that are not projects."""
-    return Table(["Row", "Why it is not a project", "What it holds"], instance.source.skipped)
+    rows = [(entry.row, entry.reason) for entry in instance.source.skipped]
+    return Table(["Row", "Why it is not a project"], rows)
 
 
 def build_record_table(decision: Decision) -> Table:

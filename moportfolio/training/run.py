@@ -15,7 +15,8 @@ import torch
 import torch.utils.deterministic
 
 from moportfolio.core.errors import InputError
-from moportfolio.formats.atomic import validate_writable, write_atomically
+from moportfolio.formats.atomic import validate_writable
+from moportfolio.formats.overwrite import OutputKind, write_output
 from moportfolio.formats.policy_file import (
     CHECKPOINT_SUFFIX,
     CURVE_SUFFIX,
@@ -130,7 +131,10 @@ def run_training[Point: tuple[int, int, float, float, float]](
         }
         state = get_arrays() | optimiser_state | {"curve": np.array(curve, float)}
         write_policy(checkpoint_path, f"{kind} checkpoint", Policy(state, record))
-        with write_atomically(curve_path) as path, path.open("w", newline="") as file:
+        with (
+            write_output(curve_path, OutputKind.TRAINING_CURVE) as path,
+            path.open("w", newline="") as file,
+        ):
             csv.writer(file).writerows([point._fields, *curve])
 
     last = curve[-1] if curve else point(0, settings.steps, 0.0, 0.0, 0.0)

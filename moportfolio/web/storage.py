@@ -48,14 +48,15 @@ class Workspace:
 
     def save_settings(self, path: Path, options: Mapping[str, Any] | None) -> None:
         """Store the input's path and `options`. None keeps the stored options."""
-        if options is None:
-            options = self.options if (self.directory / _SETTINGS_FILE).exists() else {}
-        else:
-            options = add_row_digest(options, path)
+        options = None if options is None else add_row_digest(options, path)
         if path.is_relative_to(self.directory):
             path = path.relative_to(self.directory)
-        settings = {"format": 1, "path": str(path), "options": options}
-        _write_bytes(self.directory / _SETTINGS_FILE, json.dumps(settings).encode())
+        settings_path = self.directory / _SETTINGS_FILE
+        with self._create_lock():
+            if options is None and settings_path.exists():
+                options = json.loads(settings_path.read_bytes())["options"]
+            settings = {"format": 1, "path": str(path), "options": options or {}}
+            _write_bytes(settings_path, json.dumps(settings).encode())
 
     def list_what_ifs(self) -> list[dict[str, Any]]:
         """Return each saved `name` and `what_if`, oldest first."""
@@ -97,7 +98,9 @@ class Workspace:
         return self.directory / f"what-if-{_compute_id(ascii(name).encode())}.json"
 
     def _load_settings(self) -> Any:
-        return json.loads((self.directory / _SETTINGS_FILE).read_bytes())
+        # On Windows, a file cannot be replaced while it is open for reading.
+        with self._create_lock():
+            return json.loads((self.directory / _SETTINGS_FILE).read_bytes())
 
 
 class WorkspaceStore:

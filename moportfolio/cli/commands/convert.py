@@ -10,7 +10,10 @@ from moportfolio.cli.inputs import File, Force, Reader, with_input_options
 lazy from moportfolio.cli.rendering.input_text import print_input
 lazy from moportfolio.cli.rendering.terminal import Screen
 lazy from moportfolio.formats.atomic import validate_output_path
-lazy from moportfolio.formats.overwrite import INSTANCE, validate_overwrite
+lazy from moportfolio.formats.overwrite import (
+    OutputKind,
+    validate_overwrite,
+)
 lazy from moportfolio.portfolio.writers.output import INSTANCE_SUFFIXES
 
 
@@ -24,7 +27,7 @@ def convert(
     """Save a spreadsheet, with its input options, as JSON, or JSON as a workbook."""
 
     validate_output_path(out, INSTANCE_SUFFIXES, inputs=[file])
-    validate_overwrite(out, INSTANCE, force)
+    validate_overwrite(out, OutputKind.INSTANCE, force)
     instance = read(file)
     mp.write(instance, out, force=force)
     screen = Screen()

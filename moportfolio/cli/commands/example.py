@@ -8,8 +8,12 @@ import typer
 from moportfolio.cli.inputs import Force
 from moportfolio.core.errors import escape_control_characters
 lazy from moportfolio.data import EXAMPLES
-lazy from moportfolio.formats.atomic import validate_output_path, write_atomically
-lazy from moportfolio.formats.overwrite import validate_overwrite
+lazy from moportfolio.formats.atomic import validate_output_path
+lazy from moportfolio.formats.overwrite import (
+    OutputKind,
+    validate_overwrite,
+    write_output,
+)
 
 
 def example(
@@ -28,10 +32,7 @@ def example(
 
     source = EXAMPLES[kind]
     validate_output_path(out, [source.suffix], inputs=[source])
-    content = source.read_bytes()
-    # An example is made to be edited, so only an unchanged copy is replaced.
-    if not (out.is_file() and out.stat().st_size == len(content) and out.read_bytes() == content):
-        validate_overwrite(out, None, force)
-    with write_atomically(out) as temporary:
-        temporary.write_bytes(content)
+    validate_overwrite(out, OutputKind.EXAMPLE, force)
+    with write_output(out, OutputKind.EXAMPLE) as temporary:
+        temporary.write_bytes(source.read_bytes())
     typer.echo(f"Saved {escape_control_characters(str(out))}")

@@ -10,7 +10,10 @@ from moportfolio.cli.inputs import Force
 from moportfolio.core.errors import escape_control_characters
 from moportfolio.core.text import format_count
 lazy from moportfolio.formats.atomic import validate_output_path
-lazy from moportfolio.formats.overwrite import GENERATED_INSTANCE, validate_overwrite
+lazy from moportfolio.formats.overwrite import (
+    OutputKind,
+    validate_overwrite,
+)
 lazy from moportfolio.portfolio.writers.output import INSTANCE_SUFFIXES, write_instance
 
 
@@ -51,7 +54,7 @@ def generate(
     """Write a random instance."""
 
     validate_output_path(out, INSTANCE_SUFFIXES)
-    validate_overwrite(out, GENERATED_INSTANCE, force)
+    validate_overwrite(out, OutputKind.GENERATED_INSTANCE, force)
     instance = mp.generate(
         projects,
         topology,
@@ -63,7 +66,7 @@ def generate(
         periods=periods,
         scenarios=scenarios,
     )
-    write_instance(instance, out, is_generated=True)
+    write_instance(instance, out, OutputKind.GENERATED_INSTANCE)
     size = (
         f"{format_count(len(instance.ids), 'project')}, "
         f"{format_count(len(instance.link_ends), 'link')}"

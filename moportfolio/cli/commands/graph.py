@@ -14,9 +14,14 @@ lazy from moportfolio import graphs
 lazy from moportfolio.cli.rendering.terminal import Screen
 lazy from moportfolio.core.status import Status
 lazy from moportfolio.core.text import format_count, format_duration, format_truncated_list
-lazy from moportfolio.formats.atomic import validate_output_path, write_atomically
-lazy from moportfolio.formats.overwrite import GRAPH_RESULT, GRAPH_TRACE, validate_overwrite
+lazy from moportfolio.formats.atomic import validate_output_path
+lazy from moportfolio.formats.overwrite import (
+    OutputKind,
+    validate_overwrite,
+    write_output,
+)
 lazy from moportfolio.graphs import Cities, Graph, GraphResult
+lazy from moportfolio.graphs.tracing.trace import SUFFIXES as TRACE_SUFFIXES
 
 _MAX_LISTED_NODES = 30
 _FORMAT_HELP = "edges, matrix, dimacs, metis, gset, tsplib or points; default: detected."
@@ -56,9 +61,12 @@ def solve_graph(
     result_paths, trace_paths = out or [], trace or []
     if not set(map(Path.resolve, result_paths)).isdisjoint(map(Path.resolve, trace_paths)):
         raise InputError("--out and --trace name the same file. Give each its own.")
-    for kind, paths in ((GRAPH_RESULT, result_paths), (GRAPH_TRACE, trace_paths)):
+    for kind, suffixes, paths in (
+        (OutputKind.GRAPH_RESULT, (".json",), result_paths),
+        (OutputKind.GRAPH_TRACE, TRACE_SUFFIXES, trace_paths),
+    ):
         for path in paths:
-            validate_output_path(path, kind.signatures, [file, *filter(None, [policy])])
+            validate_output_path(path, suffixes, [file, *filter(None, [policy])])
             validate_overwrite(path, kind, force)
     instance = graphs.read(
         file, problem, file_format, weight=weight, decimal=decimal, encoding=encoding
@@ -69,7 +77,7 @@ def solve_graph(
     text = json.dumps(result.to_dict(), indent=2)
     # Files are written first, so that a closed pipe cannot lose them.
     for path in result_paths:
-        with write_atomically(path) as temporary:
+        with write_output(path, OutputKind.GRAPH_RESULT) as temporary:
             temporary.write_text(text + "\n")
     if steps:
         for path in trace_paths:

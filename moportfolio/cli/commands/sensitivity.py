@@ -15,8 +15,13 @@ lazy from moportfolio.analysis.sensitivity import Sensitivity, compute_sensitivi
 lazy from moportfolio.cli.rendering.terminal import Screen
 lazy from moportfolio.core.errors import escape_control_characters
 lazy from moportfolio.core.text import format_percentage_bound
-lazy from moportfolio.formats.atomic import validate_output_path, write_atomically
-lazy from moportfolio.formats.overwrite import FIGURE, validate_overwrite
+lazy from moportfolio.formats.atomic import validate_output_path
+lazy from moportfolio.formats.overwrite import (
+    FIGURE_SUFFIXES,
+    OutputKind,
+    validate_overwrite,
+    write_output,
+)
 lazy from moportfolio.portfolio.writers.json_output import build_provenance, write_json
 lazy from moportfolio.report.text import format_total
 
@@ -52,8 +57,8 @@ def run_sensitivity(
     """
 
     if out is not None:
-        validate_output_path(out, FIGURE.signatures, inputs=[file])
-        validate_overwrite(out, FIGURE, force)
+        validate_output_path(out, FIGURE_SUFFIXES, inputs=[file])
+        validate_overwrite(out, OutputKind.FIGURE, force)
     sensitivity = compute_sensitivity(
         read(file),
         factors.strip(", ").split(","),
@@ -64,7 +69,7 @@ def run_sensitivity(
         threads=threads,
     )
     if out is not None:
-        with write_atomically(out) as temporary:
+        with write_output(out, OutputKind.FIGURE) as temporary:
             sensitivity.draw_figure().savefig(temporary, dpi=150)
     if as_json:
         write_json(sensitivity.to_dict() | build_provenance(sensitivity.instance), sys.stdout)

@@ -17,7 +17,10 @@ lazy from moportfolio.api import RESULT_SUFFIXES
 lazy from moportfolio.cli.rendering.progress import open_progress_line
 lazy from moportfolio.cli.rendering.summary import print_summary
 lazy from moportfolio.formats.atomic import validate_output_path
-lazy from moportfolio.formats.overwrite import PORTFOLIO_RESULT, validate_overwrite
+lazy from moportfolio.formats.overwrite import (
+    OutputKind,
+    validate_overwrite,
+)
 lazy from moportfolio.portfolio.results.front import Front
 lazy from moportfolio.portfolio.writers.json_output import write_front_json
 
@@ -58,7 +61,7 @@ def solve(
     targets, max_gap = out or [], solving.parse_tolerance(tolerance)
     for target in targets:
         validate_output_path(target, RESULT_SUFFIXES, inputs=[file, policy] if policy else [file])
-        validate_overwrite(target, PORTFOLIO_RESULT, force)
+        validate_overwrite(target, OutputKind.PORTFOLIO_RESULT, force)
     instance = read(file)
     # The reader has already resolved the column if the instance holds today's plan.
     plan_column = current if instance.current is None else None

@@ -17,7 +17,10 @@ from moportfolio.core import extras
 from moportfolio.core.errors import InputError, escape_control_characters
 from moportfolio.portfolio.agent.design import PRESETS
 lazy from moportfolio.formats.atomic import validate_writable
-lazy from moportfolio.formats.overwrite import POLICY, TRAINING_CURVE, validate_overwrite
+lazy from moportfolio.formats.overwrite import (
+    OutputKind,
+    validate_overwrite,
+)
 lazy from moportfolio.formats.policy_file import CHECKPOINT_SUFFIX, CURVE_SUFFIX
 lazy from moportfolio.portfolio.agent.construct import load_policy
 lazy from moportfolio.training import dqn, fine_tuning, portfolio, ppo
@@ -70,9 +73,9 @@ def train(
     """Train a policy, for use with --policy."""
 
     validate_writable(out)
-    validate_overwrite(out, POLICY, force)
-    validate_overwrite(out.with_suffix(CHECKPOINT_SUFFIX), POLICY, force)
-    validate_overwrite(out.with_suffix(CURVE_SUFFIX), TRAINING_CURVE, force)
+    validate_overwrite(out, OutputKind.POLICY, force)
+    validate_overwrite(out.with_suffix(CHECKPOINT_SUFFIX), OutputKind.POLICY, force or resume)
+    validate_overwrite(out.with_suffix(CURVE_SUFFIX), OutputKind.TRAINING_CURVE, force)
     is_graph_problem = problem in ("cover", "cut", "tour")
     if is_graph_problem and preset != "default":
         raise InputError(f"{problem} has one design. Leave out --preset.")

@@ -26,6 +26,9 @@ _ROUND_NEAREST = Context(prec=EXCEL_DIGITS)
 _ROUND_DOWN = Context(prec=EXCEL_DIGITS, rounding=ROUND_FLOOR)
 
 
+type CellPosition = tuple[int, int]  # row index, column index
+
+
 class TruncatedDecimal(Decimal):
     """A float without a short decimal form, such as 200/3, rounded down to `EXCEL_DIGITS`."""
 
@@ -56,11 +59,12 @@ class Grid:
     is_hidden: bool = False
     hidden_rows: frozenset[int] = frozenset()  # row indices
     merged_ranges: tuple[MergedRange, ...] = ()
-    is_converted: bool = False  # written by `convert` and not saved by another program since
+    struck_cells: frozenset[CellPosition] = frozenset()  # filled cells in a struck-through font
+    is_converted: bool = False  # see `excel._is_converted`
     format_units: frozenset[str] = frozenset()  # "%" and currencies in the workbook's formats
     # (row index, column index) to "%" or the currency in the cell's number format. The first
     # call parses the sheet again, which is slow.
-    load_units: Callable[[], Mapping[tuple[int, int], str]] = dict
+    load_units: Callable[[], Mapping[CellPosition, str]] = dict
 
 
 def read_frame(frame: Any) -> Grid:

@@ -11,10 +11,15 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from moportfolio.core.deadline import Deadline
-from moportfolio.formats.atomic import validate_output_path, write_atomically
+from moportfolio.formats.atomic import validate_output_path
 from moportfolio.formats.content import FilePath
 from moportfolio.formats.csv_escaping import BYTE_ORDER_MARK, escape_formula
-from moportfolio.formats.overwrite import GRAPH_TRACE, validate_overwrite
+from moportfolio.formats.overwrite import (
+    FIGURE_SUFFIXES,
+    OutputKind,
+    validate_overwrite,
+    write_output,
+)
 from moportfolio.formats.policy_file import PolicySource
 from moportfolio.graphs.agent.rollout import run_rollouts
 from moportfolio.graphs.graph import Cities, Graph, validate_size
@@ -25,6 +30,7 @@ from moportfolio.graphs.tracing import records
 from moportfolio.graphs.tracing.records import Run, Step
 lazy from moportfolio.graphs.tracing.plotting import plot_runs
 
+SUFFIXES = (".json", ".csv", *FIGURE_SUFFIXES)
 MAX_TRACE_NODES = 100_000  # the greedy heuristic is quadratic
 
 
@@ -50,9 +56,9 @@ class Trace:
 
     def write(self, path: FilePath, *, force: bool = False) -> None:
         """Save to `path` (.json, .csv, .png or .svg). Only `force` replaces a non-trace file."""
-        validate_output_path(path := Path(path), GRAPH_TRACE.signatures)
-        validate_overwrite(path, GRAPH_TRACE, force)
-        with write_atomically(path) as temporary:
+        validate_output_path(path := Path(path), SUFFIXES)
+        validate_overwrite(path, OutputKind.GRAPH_TRACE, force)
+        with write_output(path, OutputKind.GRAPH_TRACE) as temporary:
             if path.suffix.lower() == ".json":
                 temporary.write_text(json.dumps(self.to_dict(), indent=2) + "\n")
             elif path.suffix.lower() == ".csv":

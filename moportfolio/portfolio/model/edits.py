@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from moportfolio.core.errors import InputError, prefix_error_location, quote_text
-from moportfolio.formats.values import describe_value, is_integer, validate_project_id
+from moportfolio.formats.values import describe_value, format_cell, is_integer, validate_project_id
 from moportfolio.portfolio.model.table import Table
 from moportfolio.portfolio.model.variables import find_label
-from moportfolio.portfolio.schema.amounts import validate_label
+from moportfolio.portfolio.schema.amounts import Label, to_list, validate_label
 from moportfolio.portfolio.schema.document import Document
 from moportfolio.portfolio.schema.messages import format_unknown_name
 
@@ -69,11 +69,21 @@ def _pin_project(project: Document, entry: Any, table: Table) -> Document:
         label = find_label("option", validate_label(entry["option"]), [o["id"] for o in options])
         options = [option for option in options if option["id"] == label]
     if entry.get("start") is not None:
-        starts = {
-            "starts": [find_label("start", validate_label(entry["start"]), table.variables.periods)]
-        }
-        project = project | starts
-        options = [option | starts for option in options]
+        periods = table.variables.periods
+        start = find_label("start", validate_label(entry["start"]), periods)
+
+        def list_starts(choice: Document) -> list[Label]:
+            typed = choice.get("starts", project.get("starts"))
+            labels = periods[:1] if typed is None else to_list(typed)
+            return [find_label("start", label, periods) for label in labels]
+
+        allowed = {label for choice in options or [project] for label in list_starts(choice)}
+        if start not in allowed:
+            listed = ", ".join(format_cell(label) for label in periods if label in allowed)
+            raise InputError(f"it may not start in {start}. Choose one of its starts: {listed}.")
+        pinned = {"starts": [start]}
+        options = [option | pinned for option in options if start in list_starts(option)]
+        project = project | pinned
     return project | {"options": options} if options else project
 
 

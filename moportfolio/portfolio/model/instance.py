@@ -46,6 +46,7 @@ class Instance:
     _table: Table
     source: Source = Source()
     seed: int = 0  # of the scenarios drawn from the estimates
+    is_edited: bool = False  # by `replace`, so that it differs from its `source`
     is_placeholder: bool = False  # has only the ids and choices of a saved result, and no amounts
 
     @classmethod
@@ -141,7 +142,7 @@ class Instance:
                 raise InputError(f"pin maps ids to an option or start, got {describe_value(pin)}.")
             edits.pin_projects(document, table, pin)
         edited = self._from_table(table.replace_document(document))
-        return dataclasses.replace(edited, source=self.source, seed=self.seed)
+        return dataclasses.replace(edited, source=self.source, seed=self.seed, is_edited=True)
 
     def resample(self, seed: int) -> Instance:
         """Return the instance whose estimates are sampled from `seed`."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import Any, Literal
 
 import numpy as np
@@ -164,7 +164,9 @@ def _expand_periods(
         for side in SIDES
     )
     is_cumulative = entry.get("carry_over", False)
-    totals = list(accumulate(map(Fraction, maxima), initial=Fraction(0))) if is_cumulative else []
+    # An unlimited period carries an unlimited amount into every later one.
+    finite_maxima = takewhile(lambda bound: bound is not None, maxima if is_cumulative else ())
+    totals = list(accumulate(map(Fraction, finite_maxima), initial=Fraction(0)))
     for index, (period, low, high) in enumerate(zip(periods, minima, maxima, strict=True)):
         suffix = f" in {format_cell(period)}"
         label = template.label + suffix
@@ -172,7 +174,7 @@ def _expand_periods(
             "period_index": index,
             "bound_label": template.entry_label + suffix,
         }
-        if is_cumulative:
+        if index + 1 < len(totals):
             yield create_limit(
                 range(index + 1),
                 None,
@@ -182,7 +184,7 @@ def _expand_periods(
                 earlier_max=totals[index],
                 **fields,
             )
-            high = None
+        high = None if is_cumulative else high
         if low is not None or high is not None:
             yield create_limit(range(index, index + 1), low, high, label=label, **fields)
 
@@ -248,8 +250,8 @@ def _find_period_problem(table: Table, entry: Document) -> str | None:
                     f'"{side}" has {len(bound)} entries for {period_count} periods. '
                     "Give one for each period, or one number for all."
                 )
-    if entry.get("carry_over") and (not is_per_period or None in to_list(entry.get("max"))):
-        return '"carry_over" needs "per_period": true and a "max" for every period. Add them.'
+    if entry.get("carry_over") and not (is_per_period and "max" in entry):
+        return '"carry_over" needs "per_period": true and a "max". Add them.'
     return None
 
 

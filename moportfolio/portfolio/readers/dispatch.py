@@ -9,7 +9,6 @@ from typing import Any
 from moportfolio.core.errors import InputError
 from moportfolio.formats.content import FilePath, read_bytes
 from moportfolio.formats.json_loading import load_json
-from moportfolio.formats.overwrite import PORTFOLIO_RESULT, is_output
 from moportfolio.formats.tabular.dispatch import read_grids
 from moportfolio.formats.tabular.table import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Grid
 from moportfolio.portfolio.readers.document_input import read_document
@@ -21,6 +20,12 @@ lazy from moportfolio.portfolio.readers.spreadsheet.workbook import read_sheets
 
 _UNSUPPORTED_SUFFIXES = (".ods", ".xlsb", ".numbers")
 _PABULIB_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*META[;,\s]*key[;,]value", re.IGNORECASE)
+# The start of a front as CSV, or of an HTML report.
+_RESULT_SIGNATURE = re.compile(
+    rb'(?:\xef\xbb\xbf)?portfolio_*,[^\r]*projects_*[^\r]*\r\n(?:1,[^\r]*"\[|\Z)'
+    rb"|\s*<!doctype html>.{0,400}(?:content=\"moportfolio|\"default-src 'none'; )",
+    re.DOTALL,
+)
 _SAVED_RESULT = (
     "this is a saved result or report, not a list of projects. Give the file that was solved; in "
     "Python, read_result loads a JSON result."
@@ -50,10 +55,14 @@ def load_content(
             "this is a Pabulib file, which holds several tables. Save the rows of its PROJECTS "
             "section as a .csv file, and give the budget from its META section with --budget."
         )
-    if suffix != ".json" and options.sheet is None and is_output(path, PORTFOLIO_RESULT):
+    if _RESULT_SIGNATURE.match(content):
         raise InputError(_SAVED_RESULT)
     if suffix in TEXT_SUFFIXES + WORKBOOK_SUFFIXES or (suffix == ".txt" and _is_table(content)):
-        return read_grids(path, options.encoding, content), None
+        grids = read_grids(path, options.encoding, content)
+        names = [grid.name for grid in grids]
+        if options.sheet is None and names[:1] == ["Summary"] and "Record" in names:
+            raise InputError(_SAVED_RESULT)
+        return grids, None
     if is_mobkp(path):
         return None, load_mobkp(path, options.encoding).document
     data = load_json(content, options.encoding, exact=True, on_repeated_key=RepeatedKey)

@@ -1,6 +1,6 @@
 """Which projects the options keep, and what remains of links and rules without the others."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from moportfolio.core.errors import InputError, normalize_text, quote_text
@@ -105,15 +105,14 @@ def remove_project_references(context: ParseContext) -> None:
         links = document["links"]
         document["links"] = [link for link in links if omitted_ids.isdisjoint(link["between"])]
     if "rules" in document:
-        rules = (_rewrite_rule(rule, omitted_ids, context.notes) for rule in document["rules"])
+        rules = (_rewrite_rule(rule, context) for rule in document["rules"])
         document["rules"] = [rule for rule in rules if rule is not None]
     for project_id in omitted_ids & document.get("current", {}).keys():
         del document["current"][project_id]
 
 
-def _rewrite_rule(
-    rule: Document, omitted_ids: Collection[str], notes: list[str]
-) -> Document | None:
+def _rewrite_rule(rule: Document, context: ParseContext) -> Document | None:
+    omitted_ids = context.omitted_ids
     if rule.get("project") in omitted_ids:
         return None
     rule = dict(rule)
@@ -130,10 +129,10 @@ def _rewrite_rule(
             excluded = [rule["project"]] if needs_all else rule[kind]
             if not excluded:
                 return None
-            reason = (
-                f"{format_quoted_list(excluded)} cannot be chosen without "
-                f"{format_quoted_list(absent)}"
-            )
-            notes.append(f"{reason}, which was left out.")
+            # The reason reaches reports, which must not name the rows that --where leaves out.
+            is_named = set(absent) <= set(context.incomplete_ids)
+            names = format_quoted_list(absent) if is_named else "a project"
+            reason = f"{format_quoted_list(excluded)} cannot be chosen without {names}"
+            context.notes.append(f"{reason}, which was left out.")
             return {"name": reason, "exclude": excluded}
     return rule

@@ -118,11 +118,20 @@ def _load_verified(result: Document, instance: Instance) -> Front:
             "the portfolios are dominated, repeated or out of order. "
             "Restore the file as solve wrote it."
         )
-    if result.get("model_sha256") in (None, compute_model_digest(instance)):
+    if _is_same_model(result, instance):
         return front
-    # The portfolios are feasible, but the proof was for another model.
+    # The portfolios are feasible, but the proof may have been for another model.
     status = Status.from_outcome(False, len(front) > 0)
     return Front(instance, status, bits, front.units, front.stages, settings=front.settings)
+
+
+def _is_same_model(result: Document, instance: Instance) -> bool:
+    """A result of version 0.1 has no model digest, but names its input file and options."""
+    if "model_sha256" in result:
+        return bool(result["model_sha256"] == compute_model_digest(instance))
+    saved, source = result.get("source", {}), instance.source
+    is_same_file = source.sha256 is not None and saved.get("sha256") == source.sha256
+    return is_same_file and saved.get("options", ()) == source.options and not instance.is_edited
 
 
 def _create_front(

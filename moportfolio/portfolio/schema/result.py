@@ -1,7 +1,7 @@
 """The shape of a saved result. The keys that an analysis adds are allowed and not validated."""
 
 from decimal import Decimal
-from typing import Annotated, Any, Required
+from typing import Annotated, Any, NotRequired, Required
 
 from pydantic import (
     FailFast,
@@ -67,7 +67,7 @@ class SamplingEntry(TypedDict):
 class SkippedEntry(TypedDict):
     row: int
     reason: str
-    text: str
+    text: NotRequired[str]  # up to version 0.2
 
 
 class SourceEntry(TypedDict, total=False):
@@ -78,6 +78,8 @@ class SourceEntry(TypedDict, total=False):
     options: tuple[str, ...]
     notes: tuple[str, ...]
     skipped: list[SkippedEntry]
+    roles: dict[str, str]
+    unused_columns: tuple[str, ...]
     incomplete: tuple[str, ...]
 
 

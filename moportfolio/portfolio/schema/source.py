@@ -1,6 +1,6 @@
 """Where an instance came from, and what was left out on the way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 NO_NUMBER = "no number in"  # how the reason for skipping an incomplete project begins
@@ -11,7 +11,7 @@ class Skipped(NamedTuple):
 
     row: int  # as a spreadsheet counts them; in JSON, the project's number
     reason: str  # a few words, the same for all rows of a kind, such as "total row"
-    text: str  # what identifies the row to a reader: its id or name, or its first cells
+    text: str = ""  # its first cells, for the terminal and the setup screen; never saved
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Source:
     sheet: str | None = None
     header_row: int | None = None
     options: tuple[str, ...] = ()  # the input options, as they would be typed
+    roles: dict[str, str] = field(default_factory=dict)  # by heading, of the columns in use
+    unused_columns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # sentences on how the file was read
     skipped: tuple[Skipped, ...] = ()
     incomplete: tuple[str, ...] = ()  # the ids of the projects that skip_incomplete left out
@@ -30,4 +32,5 @@ class Source:
     @property
     def incomplete_names(self) -> list[str]:
         """The same projects as a reader knows them: by name too, where they have one."""
-        return [each.text for each in self.skipped if each.reason.startswith(NO_NUMBER)]
+        names = [entry.text for entry in self.skipped if entry.reason.startswith(NO_NUMBER)]
+        return list(dict.fromkeys(names if all(names) else self.incomplete))

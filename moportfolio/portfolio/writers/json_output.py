@@ -111,7 +111,7 @@ def write_front_json(front: Front, stream: TextIO, analysis: Mapping[str, Any]) 
 def build_provenance(instance: Instance) -> dict[str, Any]:
     """Return the `version` that made a result, and its `source`."""
     source = instance.source
-    skipped = [each._asdict() for each in source.skipped]
+    skipped = [{"row": entry.row, "reason": entry.reason} for entry in source.skipped]
     return {"version": __version__, "source": vars(source) | {"skipped": skipped}}
 
 

@@ -1,19 +1,14 @@
-"""The MILP in the user's units, as LP or MPS text written by HiGHS."""
+"""The MILP in the user's units, with names and magnitudes that other solvers accept."""
 
-import re
-import unicodedata
 from collections.abc import Mapping
 from fractions import Fraction
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import highspy
 import numpy as np
+from scipy.sparse import csr_array, diags_array, hstack
 
 from moportfolio.core.errors import InputError
-from moportfolio.core.highs_options import set_highs_options
 from moportfolio.portfolio.formulation.kernel_columns import scale_column
-from moportfolio.portfolio.formulation.milp import Milp, build_milp, create_highs_model
+from moportfolio.portfolio.formulation.milp import Milp, build_milp
 from moportfolio.portfolio.formulation.problem import (
     Formulation,
     build_formulation,
@@ -21,20 +16,22 @@ from moportfolio.portfolio.formulation.problem import (
 )
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.writers.json_output import encode_value
+from moportfolio.portfolio.writers.milp_text import (
+    NamedModel,
+    iterate_lp_lines,
+    iterate_mps_lines,
+    sanitize_name,
+)
 from moportfolio.portfolio.writers.variable_names import (
     NameRegistry,
     describe_variables,
     list_variable_labels,
 )
 
-MAX_NAME_LENGTH = 80
-_COMMENT_PREFIXES = {".lp": "\\", ".mps": "*"}
-# LP readers take these for a number, an exponent or a keyword, and MPS readers for a section.
-_RESERVED_NAME = re.compile(
-    r"\d.*|e(\d.*)?|inf.*|nan.*|(max|min)(imi[sz]e|imum)?|st|subject|such|bounds?|free|end|sos\d?"
-    r"|bin(ary|aries)?|gen(erals?)?|int(egers?)?|semis?|obj|name|rows|columns|rhs|ranges|endata|",
-    re.IGNORECASE,
-)
+# A row whose largest coefficient lies outside this range is scaled, since solvers' tolerances are
+# absolute. The objective keeps the user's units.
+_MIN_ROW_MAGNITUDE, _MAX_ROW_MAGNITUDE = 1e-2, 1e7
+_MAX_COST = 1e20  # solvers take it for infinity
 
 
 def format_milp(instance: Instance, weights: Mapping[str, Fraction], suffix: str) -> str:
@@ -48,40 +45,67 @@ def format_milp(instance: Instance, weights: Mapping[str, Fraction], suffix: str
     ]
     row_scales, column_scales = _compute_scales(formulation, milp)
     costs = np.array([float(weight * scale.step) for weight, scale in terms]) @ milp.objectives
-    rows = np.arange(len(row_scales)).repeat(np.diff(milp.row_offsets))
-    scaled = milp._replace(
-        values=milp.values * row_scales[rows] / column_scales[milp.column_indices],
-        upper_bounds=milp.upper_bounds * row_scales,
+    costs /= column_scales
+    matrix = csr_array(
+        (milp.values.astype(float), milp.column_indices, milp.row_offsets),
+        (len(row_scales), len(costs)),
+    ) @ diags_array(1 / column_scales)
+    row_scales = _normalize_row_scales(row_scales, matrix)
+    column_names = _list_column_names(formulation, milp)
+    model = NamedModel(
+        costs,
+        (diags_array(row_scales) @ matrix).sorted_indices(),
+        milp.upper_bounds * row_scales,
+        milp.column_lower_bounds,
+        milp.column_upper_bounds,
+        milp.variable_count,
+        column_names,
+        _list_row_names(formulation, milp),
+        _list_comments(instance, column_names),
     )
-    model = create_highs_model(scaled, costs / column_scales)
-    model.offset_ = float(sum(weight * scale.sign * scale.offset for weight, scale in terms))
-    column_names = model.col_names_ = _list_column_names(formulation, milp)
-    model.row_names_ = _list_row_names(formulation, milp)
-    model.model_name_ = "portfolio"
-
-    highs = highspy.Highs()
-    set_highs_options(highs, output_flag=False, small_matrix_value=1e-12)
-    if highs.passModel(model) != highspy.HighsStatus.kOk or abs(model.col_cost_).max() >= 1e20:
+    offset = float(sum(weight * scale.sign * scale.offset for weight, scale in terms))
+    model = _add_constant(model, offset) if offset else model
+    if not model.row_names:  # GLPK refuses an empty constraint section.
+        empty_row = csr_array((1, len(model.costs)))
+        model = model._replace(matrix=empty_row, upper_bounds=np.zeros(1), row_names=["unlimited"])
+    if abs(model.costs).max() >= _MAX_COST:
         raise InputError(
-            "HiGHS takes amounts from 1e-12 to 1e15 in size, and the model has others. "
-            "Give the amounts or the weights in another unit, such as thousands."
+            f"solvers take objective coefficients below {_MAX_COST:g}, and the model has larger "
+            "ones. Give the amounts or the weights in another unit, such as millions."
         )
-    with TemporaryDirectory() as directory:
-        path = Path(directory, f"model{suffix}")
-        if highs.writeModel(str(path)) == highspy.HighsStatus.kError:
-            raise RuntimeError(f"HiGHS failed to write the {suffix} model.")
-        body = path.read_text("ascii")
-    comments = [
-        "Exported by moportfolio. Each binary variable is named by its project's id, except:"
-    ]
-    comments += [
+    return "\n".join((iterate_lp_lines if suffix == ".lp" else iterate_mps_lines)(model)) + "\n"
+
+
+def _normalize_row_scales(row_scales: np.ndarray, matrix: csr_array) -> np.ndarray:
+    """Return `row_scales`, times a power of ten for each row of extreme magnitude."""
+    magnitudes = abs(matrix).max(axis=1).toarray() * row_scales if matrix.nnz else row_scales
+    magnitudes = np.where(magnitudes > 0, magnitudes, 1)
+    is_extreme = (magnitudes < _MIN_ROW_MAGNITUDE) | (magnitudes > _MAX_ROW_MAGNITUDE)
+    return np.where(is_extreme, row_scales * 10 ** (3 - np.floor(np.log10(magnitudes))), row_scales)
+
+
+def _add_constant(model: NamedModel, offset: float) -> NamedModel:
+    """Readers disagree on an objective constant, so it is the cost of a column fixed at 1."""
+    return model._replace(
+        costs=np.append(model.costs, offset),
+        matrix=hstack([model.matrix, csr_array((len(model.row_names), 1))], "csr"),
+        column_lower_bounds=np.append(model.column_lower_bounds, 1),
+        column_upper_bounds=np.append(model.column_upper_bounds, 1),
+        column_names=[
+            *model.column_names,
+            NameRegistry(model.column_names).register_name("constant"),
+        ],
+    )
+
+
+def _list_comments(instance: Instance, column_names: list[str]) -> list[str]:
+    exceptions = [
         f"{name} is {encode_value(entry)}"
         for name, entry in zip(column_names, describe_variables(instance), strict=False)
         if name != entry["id"]
     ]
-    if len(comments) == 1:
-        comments = [comments[0].replace(", except:", ".")]
-    return "".join(f"{_COMMENT_PREFIXES[suffix]} {comment}\n" for comment in comments) + body
+    title = "Exported by moportfolio. Each binary variable is named by its project's id"
+    return [title + (", except:" if exceptions else "."), *exceptions]
 
 
 def _compute_scales(formulation: Formulation, milp: Milp) -> tuple[np.ndarray, np.ndarray]:
@@ -105,16 +129,16 @@ def _compute_scales(formulation: Formulation, milp: Milp) -> tuple[np.ndarray, n
 
 def _list_column_names(formulation: Formulation, milp: Milp) -> list[str]:
     labels = list_variable_labels(formulation.instance)
-    valid = {label for label in labels if _sanitize_name(label) == label}
+    valid = {label for label in labels if sanitize_name(label) == label}
     registry = NameRegistry(valid)
     names = [
-        each if each in valid else registry.register_name(_sanitize_name(each)) for each in labels
+        each if each in valid else registry.register_name(sanitize_name(each)) for each in labels
     ]
     auxiliary = [f"link_{names[first]}_{names[second]}" for first, second in milp.link_ends]
     for number, tail in enumerate(formulation.tails, 1):
         auxiliary.append(f"tail{number}_threshold")
         auxiliary += [f"tail{number}_excess_{index + 1}" for index in range(len(tail.weights))]
-    return names + list(map(registry.register_name, auxiliary))
+    return names + [registry.register_name(sanitize_name(label)) for label in auxiliary]
 
 
 def _list_row_names(formulation: Formulation, milp: Milp) -> list[str]:
@@ -124,11 +148,4 @@ def _list_row_names(formulation: Formulation, milp: Milp) -> list[str]:
     labels += ["link"] * (len(milp.upper_bounds) - len(labels) - scenario_count)
     labels += ["scenario"] * scenario_count
     registry = NameRegistry()
-    return [registry.register_name(_sanitize_name(label)) for label in labels]
-
-
-def _sanitize_name(label: str) -> str:
-    """Return a name that every LP and MPS reader accepts."""
-    letters = unicodedata.normalize("NFKD", label).encode("ascii", "ignore").decode()
-    name = re.sub(r"\W+", "_", letters).strip("_")[:MAX_NAME_LENGTH]
-    return f"x_{name}" if _RESERVED_NAME.fullmatch(name) else name
+    return [registry.register_name(sanitize_name(label)) for label in labels]

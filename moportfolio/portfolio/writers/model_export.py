@@ -6,9 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from moportfolio.core.errors import InputError, escape_control_characters, quote_text
-from moportfolio.formats.atomic import validate_writable, write_atomically
+from moportfolio.formats.atomic import validate_writable
 from moportfolio.formats.content import FilePath
-from moportfolio.formats.overwrite import OutputKind, validate_overwrite
+from moportfolio.formats.overwrite import (
+    OutputKind,
+    validate_overwrite,
+    write_output,
+)
 from moportfolio.portfolio.model.instance import Instance, validate_instance
 from moportfolio.portfolio.schema.messages import format_quoted_list
 from moportfolio.portfolio.schema.names import find_column
@@ -16,14 +20,6 @@ lazy from moportfolio.portfolio.writers.milp_output import format_milp
 lazy from moportfolio.portfolio.writers.qubo import format_qubo
 
 MODEL_SUFFIXES = (".lp", ".mps", ".bqm.json")
-_EXPORTED_MODEL = OutputKind(
-    "exported model",
-    {
-        ".lp": rb"\\ Exported by moportfolio",
-        ".mps": rb"\* Exported by moportfolio",
-        ".json": rb'\{"info": \{"generator": "moportfolio"',
-    },
-)
 
 
 def validate_model_path(path: Path, force: bool, inputs: Sequence[Path] = ()) -> None:
@@ -34,7 +30,7 @@ def validate_model_path(path: Path, force: bool, inputs: Sequence[Path] = ()) ->
             f"{escape_control_characters(str(path))}: cannot write this kind of model. "
             "End its name with .lp, .mps or .bqm.json."
         )
-    validate_overwrite(path, _EXPORTED_MODEL, force)
+    validate_overwrite(path, OutputKind.MODEL, force)
 
 
 def write_model(
@@ -60,7 +56,7 @@ def write_model(
         text = format_qubo(instance, weights)
     else:
         text = format_milp(instance, weights, path.suffix.lower())
-    with write_atomically(path) as temporary:
+    with write_output(path, OutputKind.MODEL) as temporary:
         temporary.write_text(text, "ascii")
 
 

@@ -8,9 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from moportfolio.formats.atomic import validate_output_path, write_atomically
+from moportfolio.formats.atomic import validate_output_path
 from moportfolio.formats.content import FilePath, prefix_error_path
-from moportfolio.formats.overwrite import ROUTE_RESULT, validate_overwrite
+from moportfolio.formats.overwrite import (
+    OutputKind,
+    is_unchanged_output,
+    validate_overwrite,
+    write_output,
+)
 from moportfolio.routing.fleet.plan import FleetPlan
 from moportfolio.routing.roads import Roads
 from moportfolio.routing.stops import Stop
@@ -33,7 +38,7 @@ def write(
         result: From `route` or `route_fleet`.
         path: Ends with .json, .csv, .gpx, .geojson, .png or .svg. For a fleet, runs.csv has
             every route, and runs-vehicle-1.csv and so on have one each; such sheets of an
-            earlier plan with more vehicles are removed.
+            earlier plan with more vehicles are removed, unless they have been edited.
         stops: From `read_stops`, for their names and rows.
         force: Replace a file that is not an earlier route.
     """
@@ -53,7 +58,7 @@ def write(
         result = replace(result, routes=(replace(result.routes[0], visits=visits),))
     if suffix == ".csv":
         return _write_run_sheets(result, path)
-    with write_atomically(path) as temporary:
+    with write_output(path, OutputKind.ROUTE) as temporary:
         if suffix == ".json":
             temporary.write_text(json.dumps(convert_to_json(result, stops), indent=2) + "\n")
         elif suffix == ".geojson":
@@ -73,7 +78,7 @@ def validate_output(
     validate_output_path(path, SUFFIXES, inputs)
     for target in (path, *_find_vehicle_sheets(path)):
         validate_output_path(target, SUFFIXES, inputs)
-        validate_overwrite(target, ROUTE_RESULT, force)
+        validate_overwrite(target, OutputKind.ROUTE, force)
     suffix = path.suffix.lower()
     if roads and suffix not in (".json", ".csv"):
         with prefix_error_path(path):
@@ -113,10 +118,10 @@ def _write_run_sheets(result: RoutingResult, path: Path) -> list[Path]:
         for number, rows in enumerate(route_rows, 1):
             sheets[path.with_stem(f"{path.stem}-vehicle-{number}")] = rows
     for target, rows in sheets.items():
-        with write_atomically(target) as temporary:
+        with write_output(target, OutputKind.ROUTE) as temporary:
             temporary.write_bytes(run_sheets.format_run_sheet(result.roads, rows))
     # A driver must not be handed a sheet of the plan that this one replaces.
     for sheet in _find_vehicle_sheets(path):
-        if sheet not in sheets:
+        if sheet not in sheets and is_unchanged_output(sheet, OutputKind.ROUTE):
             sheet.unlink()
     return list(sheets)

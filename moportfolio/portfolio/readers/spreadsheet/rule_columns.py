@@ -102,10 +102,7 @@ class RuleColumnReader:
                         pairs.add(frozenset((project_id, other)))
                         self.rules.append({"at_most_one": [project_id, other]})
             elif absent and (kind != "requires_any" or not present):
-                reason = (
-                    f"{quote_text(project_id)} requires {format_quoted_list(absent)}, which was "
-                    "left out"
-                )
+                reason = f"{quote_text(project_id)} requires a project that --where left out"
                 self.rules.append({"name": reason, "exclude": [project_id]})
                 self.notes.append(f"{reason}, so it cannot be chosen.")
             elif present:
