@@ -26,7 +26,13 @@ from moportfolio.analysis.portfolios import (
 )
 from moportfolio.analysis.representatives import ShortlistEntry, shortlist
 from moportfolio.core.deadline import CancellationToken, Deadline, create_partial_deadline
-from moportfolio.core.errors import InputError, format_suggestion, normalize_text, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    format_quoted_list,
+    format_suggestion,
+    normalize_text,
+    quote_text,
+)
 from moportfolio.core.options import DEFAULT_TIME_LIMIT, DEFAULT_WEIGHT_COUNT, SolveOptions
 from moportfolio.core.status import Method, Status
 from moportfolio.portfolio.agent.construct import PolicySource
@@ -35,7 +41,6 @@ from moportfolio.portfolio.pareto.indicators import find_nondominated
 from moportfolio.portfolio.results.diagnosis import Diagnosis
 from moportfolio.portfolio.results.front import Front, compute_ranks
 from moportfolio.portfolio.results.verification import find_violated_constraints
-from moportfolio.portfolio.schema.messages import format_quoted_list
 from moportfolio.portfolio.schema.rule_kinds import RuleKind
 from moportfolio.portfolio.solver.pipeline import solve
 

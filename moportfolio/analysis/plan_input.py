@@ -9,16 +9,16 @@ import numpy as np
 from moportfolio.analysis.portfolios import PortfolioRecord, describe_portfolio
 from moportfolio.core.errors import (
     InputError,
+    format_quoted_list,
     format_suggestion,
     prefix_error_location,
     quote_text,
 )
 from moportfolio.formats.tabular.flags import is_blank, parse_boolean
+from moportfolio.formats.tabular.names import find_column, list_columns
 from moportfolio.formats.values import describe_value
 from moportfolio.portfolio.model.instance import Column, Instance
 from moportfolio.portfolio.model.variables import Choice
-from moportfolio.portfolio.schema.messages import format_quoted_list
-from moportfolio.portfolio.schema.names import find_column, list_columns
 
 type PlanSource = str | Iterable[str] | Mapping[str, Mapping[str, Any]]
 

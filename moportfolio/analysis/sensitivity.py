@@ -11,14 +11,13 @@ lazy from matplotlib import colormaps
 lazy from matplotlib.figure import Figure
 lazy from matplotlib.ticker import StrMethodFormatter
 
-from moportfolio.core.errors import InputError, quote_text
+from moportfolio.core.errors import InputError, format_quoted_list, quote_text
 from moportfolio.core.status import Status
+from moportfolio.formats.tabular.names import find_column
 from moportfolio.portfolio.model.columns import convert_fraction
 from moportfolio.portfolio.model.instance import Instance, Limit, validate_instance
 from moportfolio.portfolio.results.front import Front
 from moportfolio.portfolio.schema.defaults import COUNT
-from moportfolio.portfolio.schema.messages import format_quoted_list
-from moportfolio.portfolio.schema.names import find_column
 from moportfolio.portfolio.solver.pipeline import solve
 
 DEFAULT_FACTORS = ("0.8", "0.9", "1", "1.1", "1.2")

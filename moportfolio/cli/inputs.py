@@ -116,6 +116,13 @@ _OPTIONS = {
             _READING,
             "A column or sheet that holds no rules; repeatable.",
         ),
+        "role": (
+            list[str],
+            "ROLE",
+            _READING,
+            'What a column is, as in "Length=duration" or "Notes=data"; repeatable.',
+        ),
+        "outflows": (str, "SIGN", _READING, "How spending is typed: negative or positive."),
         "cell": (list[str], "CELL", _READING, 'Replace a cell, as in "5:cost=1200"; repeatable.'),
     }.items()
 } | {

@@ -3,11 +3,14 @@
 import difflib
 import heapq
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from itertools import islice
 
 _MAX_QUOTE_LENGTH = 80
 _MAX_COMPARED_COUNT = 500
+_MAX_LISTED_COUNT = 12
 
 
 class InputError(ValueError):
@@ -37,6 +40,7 @@ def quote_text(text: str) -> str:
     return f'"{escape_control_characters(text[:_MAX_QUOTE_LENGTH])}{ending}"'
 
 
+@lru_cache(maxsize=8192)  # Every lookup of a name normalises all headings again.
 def normalize_text(text: str) -> str:
     """The text without its case, spacing and choice of accent encoding, to spot near misses."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
@@ -63,3 +67,16 @@ def format_suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, ' Did you mean "x"?', or '' when nothing is close."""
     match = find_closest_match(word, known)
     return "" if match is None else f" Did you mean {quote_text(match)}?"
+
+
+def format_unknown_name(noun: str, name: str, known: Collection[str]) -> str:
+    """Say that `name` is unknown, with the closest of `known` or else a list of them."""
+    hint = format_suggestion(name, known) or f" Use one of {format_quoted_list(known)}."
+    return f"unknown {noun} {quote_text(name)}.{hint}"
+
+
+def format_quoted_list(words: Collection[str]) -> str:
+    """Return the first of `words` in quotes, and the number of the others."""
+    listed = ", ".join(map(quote_text, islice(words, _MAX_LISTED_COUNT)))
+    omitted_count = len(words) - _MAX_LISTED_COUNT
+    return f"{listed} and {omitted_count:,} more" if omitted_count > 0 else listed

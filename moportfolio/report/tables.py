@@ -296,6 +296,7 @@ def build_record_table(decision: Decision) -> Table:
         ("Header row", source.header_row and str(source.header_row)),
         ("Input options", " ".join(source.options)),
         ("Column of today's plan", decision.current_column),
+        ("Columns not used", "; ".join(source.unused_columns)),
         *(("How it was read", note) for note in source.notes),
         ("Left out for missing figures", "; ".join(source.incomplete_names)),
         ("Settings", ", ".join(settings)),

@@ -1,6 +1,6 @@
 """Distances and times as summaries, run sheets and messages show them."""
 
-SECONDS_PER_DAY = 86_400
+SECONDS_PER_HOUR, SECONDS_PER_DAY = 3_600, 86_400
 
 
 def format_number(value: float) -> str:

@@ -1,16 +1,18 @@
 """Reads road networks, stops and CVRPLIB instances from files."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import dijkstra
 
 from moportfolio.core.errors import InputError
 from moportfolio.formats.content import FilePath, prefix_error_path, read_bytes
 from moportfolio.formats.graph.dispatch import get_declared_encoding, parse_graph_document
 from moportfolio.formats.text import decode_text
 from moportfolio.routing.coordinates import PLANAR
+from moportfolio.routing.formatting import SECONDS_PER_HOUR
 from moportfolio.routing.readers.cells import parse_coordinate, split_coordinate_pair
 from moportfolio.routing.readers.directions import OnewayMode
 from moportfolio.routing.readers.network import NetworkOptions, build_road_fields
@@ -21,6 +23,8 @@ from moportfolio.routing.stops import MAX_STOPS, Load, Stop, convert_load, resol
 lazy from moportfolio.routing.readers.cvrplib import parse_cvrplib
 
 MAX_BYTES = 256_000_000
+
+_FIRST_WORKING_HOUR = 6
 
 
 class FleetInstance(NamedTuple):
@@ -84,6 +88,7 @@ def read_stops(
     end: Node | None = None,
     max_snap: float | None = None,
     encoding: str | None = None,
+    role: str | Sequence[str] = (),
 ) -> list[Stop]:
     """Read a stops file, and assign each stop to a node.
 
@@ -95,18 +100,46 @@ def read_stops(
         end: The node at which routes finish instead.
         max_snap: The farthest that a stop may move to its node. Default 1,000 m.
         encoding: The text encoding of a CSV file. Default: detected.
+        role: What columns are, as in "Minutes=service (min)".
     """
     start_index = roads.get_node_index(start, "start")
     end_index = resolve_end(roads, start, closed, end)
     with prefix_error_path(path):
-        fields, points, are_degrees = read_stop_records(path, roads.node_indices, encoding)
-        if points is None:
-            return [Stop(**stop_fields) for stop_fields in fields]
-        locations = [f"row {stop_fields['row']}" for stop_fields in fields]
-        snaps = snap_points(roads, points, locations, are_degrees, start_index, end_index, max_snap)
+        roles = [role] if isinstance(role, str) else role
+        fields, points, are_degrees = read_stop_records(path, roads.node_indices, encoding, roles)
+        if points is not None:
+            locations = [f"row {stop_fields['row']}" for stop_fields in fields]
+            snaps = snap_points(
+                roads, points, locations, are_degrees, start_index, end_index, max_snap
+            )
+            fields = [row | snap._asdict() for row, snap in zip(fields, snaps, strict=True)]
+        return _convert_bare_hours([Stop(**row) for row in fields], roads, start_index)
+
+
+def _convert_bare_hours(stops: list[Stop], roads: Roads, start_index: int) -> list[Stop]:
+    """Read windows such as 13-15 as hours if, as travel times, most could not be met."""
+    timed = [stop for stop in stops if stop.has_window]
+    bounds = [bound for stop in timed for bound in (stop.earliest, stop.latest) if bound]
+    if not (0 < max(bounds, default=0) <= 24 and roads.has_durations) or stops[0].has_clock_times:
+        return stops
+    arrivals = dijkstra(roads.build_graph(roads.durations), indices=start_index)
+    late_count = sum(
+        arrivals[roads.node_indices[stop.node]] > (stop.latest or 24) for stop in timed
+    )
+    if 2 * late_count <= len(timed):
+        return stops
+    if min(bounds) < _FIRST_WORKING_HOUR:
+        raise InputError(
+            f"the time windows seem to be hours, and {min(bounds):g} may be in the morning or the "
+            "afternoon. Write clock times, such as 13:00."
+        )
     return [
-        Stop(**stop_fields, **snap._asdict())
-        for stop_fields, snap in zip(fields, snaps, strict=True)
+        stop._replace(
+            earliest=stop.earliest and stop.earliest * SECONDS_PER_HOUR,
+            latest=stop.latest and stop.latest * SECONDS_PER_HOUR,
+            has_clock_times=True,
+        )
+        for stop in stops
     ]
 
 

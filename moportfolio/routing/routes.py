@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from moportfolio.routing.highways import NON_VEHICLE_HIGHWAYS, parse_highways
 from moportfolio.routing.roads import Roads
 from moportfolio.routing.stops import Load, Stop, convert_load
 
-TIME_TOLERANCE = 1e-8  # relative; covers the rounding of floating-point sums
+TIME_TOLERANCE = 1e-8  # relative to the time since the departure
 
 
 class Vehicle(NamedTuple):
@@ -45,7 +46,7 @@ class Route:
     walk: tuple[str, ...]  # every node passed
     arcs: tuple[int, ...]  # indices into the network's arcs
     length: float
-    load: int | float
+    load: int | float  # the most carried at once
     departure: float | None
     finish: float | None
 
@@ -73,9 +74,20 @@ class Route:
         }
 
 
-def sum_demands(stops: Iterable[Stop]) -> Decimal:
-    """Return the exact total of the demands as typed: in floats, 0.1 + 0.2 exceeds 0.3."""
-    return sum((Decimal(str(stop.demand or 0)) for stop in stops), Decimal(0))
+def sum_loads(loads: Iterable[Load | None]) -> Decimal:
+    """Return the exact total of the loads as typed: in floats, 0.1 + 0.2 exceeds 0.3."""
+    return sum((Decimal(str(load or 0)) for load in loads), Decimal(0))
+
+
+def list_loads(stops: Sequence[Stop]) -> list[Decimal]:
+    """Return what a vehicle carries on departure, and after each of `stops`."""
+    changes = (sum_loads([stop.pickup]) - sum_loads([stop.demand]) for stop in stops)
+    return list(accumulate(changes, initial=sum_loads(stop.demand for stop in stops)))
+
+
+def is_late(time: float, latest: float, departure: float) -> bool:
+    """The tolerance covers floating-point sums, and does not grow with the clock's origin."""
+    return time > latest + TIME_TOLERANCE * max(1, latest - departure) + 64 * math.ulp(time)
 
 
 def build_verified_route(
@@ -94,7 +106,7 @@ def build_verified_route(
     expected += [] if vehicle.end is None else [vehicle.end]
     if nodes[arc_counts].tolist() != expected:
         raise RuntimeError(f"Route verification failed: the legs do not end at nodes {expected}.")
-    load = sum_demands(stops)
+    load = max(list_loads(stops))
     if vehicle.capacity is not None and load > Decimal(str(vehicle.capacity)):
         raise RuntimeError(
             f"Route verification failed: load {load} exceeds capacity {vehicle.capacity}."
@@ -131,14 +143,17 @@ def measure_non_vehicle_lengths(roads: Roads, arcs: Iterable[int]) -> dict[str, 
 
 
 def _choose_departure(vehicle: Vehicle, stops: Sequence[Stop], leg_durations: list[float]) -> float:
-    """Return the feasible departure nearest to one that starts the first service without a wait."""
+    """Return the feasible departure nearest to the first one without any wait."""
     if not stops:
         return vehicle.earliest_departure
     latest = vehicle.latest_finish - sum(leg_durations[len(stops) :])
     for stop, leg_duration in zip(stops[::-1], leg_durations[len(stops) - 1 :: -1], strict=True):
         latest -= stop.service or 0
         latest = min(latest, math.inf if stop.latest is None else stop.latest) - leg_duration
-    preferred = max(vehicle.preferred_start, stops[0].earliest or 0) - leg_durations[0]
+    preferred, elapsed = vehicle.preferred_start - leg_durations[0], 0.0
+    for stop, leg_duration in zip(stops, leg_durations, strict=False):
+        preferred = max(preferred, (stop.earliest or 0) - elapsed - leg_duration)
+        elapsed += leg_duration + (stop.service or 0)
     return max(vehicle.earliest_departure, min(preferred, latest))
 
 
@@ -151,15 +166,15 @@ def _simulate_schedule(
         arrival = clock + leg_duration
         start = max(arrival, stop.earliest or 0)
         if stop.latest is not None:
-            _verify_time(f"service at node {stop.node!r} starts", start, stop.latest)
+            _verify_time(f"service at node {stop.node!r} starts", start, stop.latest, departure)
             start = min(start, stop.latest)
         times.append((min(arrival, start), start))
         clock = start + (stop.service or 0)
     finish = clock + sum(leg_durations[len(stops) :])
-    _verify_time("the route finishes", finish, vehicle.latest_finish)
+    _verify_time("the route finishes", finish, vehicle.latest_finish, departure)
     return times, finish
 
 
-def _verify_time(event: str, time: float, latest: float) -> None:
-    if time > latest + TIME_TOLERANCE * max(1, latest):
+def _verify_time(event: str, time: float, latest: float, departure: float) -> None:
+    if is_late(time, latest, departure):
         raise RuntimeError(f"Route verification failed: {event} at {time}, after {latest}.")

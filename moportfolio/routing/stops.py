@@ -32,6 +32,8 @@ class Stop(NamedTuple):
     service: float | None = None  # a duration
     has_clock_times: bool = False  # whether `earliest` and `latest` are seconds after midnight
     notes: str = ""  # the row's other cells, for the driver
+    pickup: Load | None = None  # collected here, and carried to the end of the route
+    has_date: bool = False  # whether the window's day was typed
 
     @property
     def has_window(self) -> bool:
@@ -40,7 +42,7 @@ class Stop(NamedTuple):
     @property
     def has_fleet_fields(self) -> bool:
         """Whether the stop needs `route_fleet`, since `route` takes only nodes."""
-        return self.has_window or self.demand is not None or self.service is not None
+        return self.has_window or (self.demand, self.pickup, self.service) != (None,) * 3
 
     def format_label(self) -> str:
         """Return the stop as messages name it."""
@@ -51,8 +53,8 @@ class Stop(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         """Return the stop as plain JSON values."""
         fields = self._asdict() | {"demand": convert_load(self.demand)}
-        del fields["has_clock_times"], fields["notes"]
-        return fields
+        del fields["has_clock_times"], fields["has_date"], fields["notes"], fields["pickup"]
+        return fields | ({} if self.pickup is None else {"pickup": convert_load(self.pickup)})
 
 
 def convert_load(load: Load | None) -> int | float | None:

@@ -49,6 +49,7 @@ def build_preview(path: Path, options: InputKeywords) -> dict[str, Any]:
                         for number, cells in preview.rows
                     ],
                 },
+                "roles": preview.roles,
                 "suggestions": preview.suggested_options,
                 "notes": preview.notes,
                 "skipped": preview.skipped[:MAX_LISTED_SKIPPED_COUNT],
@@ -72,6 +73,8 @@ def build_preview(path: Path, options: InputKeywords) -> dict[str, Any]:
         "summary": f"{text.format_aim(instance)} It has {text.join_words(counts)}.",
         "objectives": list(instance.objectives.items()),
         "budget": format_bound(budgets[0], budgets[0].max) if budgets else None,
+        "roles": instance.source.roles or view["roles"],
+        "unused_columns": instance.source.unused_columns,
         "notes": instance.source.notes,
         "skipped": instance.source.skipped[:MAX_LISTED_SKIPPED_COUNT],
     }

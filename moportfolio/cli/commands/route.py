@@ -81,6 +81,14 @@ def route(
             metavar="METRES", help="The farthest that a stop moves to a node; default 1000."
         ),
     ] = None,
+    role: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--role",
+            metavar="ROLE",
+            help='What a column of stops is, as in "Kilos=demand"; repeatable.',
+        ),
+    ] = None,
     encoding: Encoding = None,
     method: solving.LastStage = DEFAULT_METHOD,
     time_limit: solving.TimeLimit = DEFAULT_TIME_LIMIT,
@@ -113,7 +121,7 @@ def route(
     if file.suffix.lower() == ".vrp":
         _reject_options(
             start=start, stops=stops, stops_file=stops_file, end=end, weight=weight, speed=speed,
-            avoid=avoid, crs=crs, oneway=oneway, max_snap=max_snap,
+            avoid=avoid, crs=crs, oneway=oneway, max_snap=max_snap, role=role,
         )  # fmt: skip
         instance = routing.read_cvrplib(file, encoding)
         roads, start, deliveries, closed = instance.roads, instance.start, instance.stops, True
@@ -139,7 +147,14 @@ def route(
             end = depots[1].node
         for path in stops_files:
             listed = routing.read_stops(
-                path, roads, start, closed, end=end, max_snap=max_snap, encoding=encoding
+                path,
+                roads,
+                start,
+                closed,
+                end=end,
+                max_snap=max_snap,
+                encoding=encoding,
+                role=role or (),
             )
         nodes = [node for text in stops or [] for node in _split_nodes(text, roads.node_indices)]
         deliveries = [*listed, *map(routing.Stop, dict.fromkeys(nodes))]

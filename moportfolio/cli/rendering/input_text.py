@@ -10,6 +10,7 @@ import numpy as np
 from moportfolio.cli.rendering.terminal import Screen
 from moportfolio.core.errors import quote_text
 from moportfolio.core.text import format_amount, format_count, format_truncated_list
+from moportfolio.formats.tabular.flags import normalize_keyword
 from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.readers.spreadsheet.rows import format_row_ranges
 from moportfolio.portfolio.schema.rule_kinds import RULE_DESCRIPTIONS
@@ -17,6 +18,7 @@ lazy from moportfolio.portfolio.model.instance import Instance, Limit, Rule
 lazy from moportfolio.portfolio.schema.source import Skipped
 
 MAX_MEMBERS = 30
+MAX_COLUMNS = 100
 MAX_RANGES = 40
 MAX_EXCERPTS = 2
 MAX_LINES = 20  # of limits or rules; more are joined into one paragraph
@@ -36,6 +38,10 @@ def print_input(instance: Instance, screen: Screen) -> None:
         sheet = f"sheet {quote_text(source.sheet)}" if source.sheet else None
         location = filter(None, [source.file, sheet, f"header in row {source.header_row}"])
         _print_lines("Read", [", ".join(location)], screen)
+    _print_lines("Columns", _describe_roles(source.roles), screen)
+    if source.unused_columns:
+        headings = [quote_text(_collapse_spaces(name)) for name in source.unused_columns]
+        _print_lines("Unused", [format_truncated_list(headings, MAX_COLUMNS)], screen)
     _print_lines("Periods", _describe_periods(instance), screen)
     _print_lines("Sums", _describe_sums(instance), screen)
     _print_lines("Skipped", _describe_skipped(source.skipped), screen)
@@ -67,6 +73,17 @@ def _print_lines(label: str, lines: Sequence[str], screen: Screen) -> None:
 
 def _collapse_spaces(text: str) -> str:
     return " ".join(text.split())
+
+
+def _describe_roles(roles: dict[str, str]) -> list[str]:
+    """A heading that is the name of its role stands alone."""
+    texts = [
+        role
+        if normalize_keyword(heading) == normalize_keyword(role)
+        else f"{quote_text(_collapse_spaces(heading))}: {role}"
+        for heading, role in roles.items()
+    ]
+    return [format_truncated_list(texts, MAX_COLUMNS, "; ")] if texts else []
 
 
 def _describe_periods(instance: Instance) -> list[str]:

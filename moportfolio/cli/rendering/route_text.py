@@ -112,7 +112,7 @@ def _print_plan(screen: Screen, plan: FleetPlan) -> None:
             "Unserved  ",
         )
     stops = [visit.stop for route in plan.routes for visit in route.visits]
-    if plan.capacity is None and any(stop.demand for stop in stops):
+    if plan.capacity is None and any(stop.demand or stop.pickup for stop in stops):
         screen.print_paragraph("Loads are not limited, since --capacity is not given.", "Note   ")
     if plan.routes and plan.end is None:
         screen.print_paragraph(

@@ -28,7 +28,7 @@ _AGGREGATE_LABEL = re.compile(
     re.IGNORECASE,
 )
 _ROW_NUMBER_HEADER = re.compile(r"#[,;]\s*[^\W\d_]")  # "#,from,to"
-_HASH_CELL = re.compile(r"#(\d+|N/A|[A-Z/0]+[!?])[,;]")  # #12, or a spreadsheet's error value
+_HASH_CELL = re.compile(r"#[^\s#,;]+[,;\t][^\s,;]")  # #12, #ops or a spreadsheet's error value
 # The attribute dictionary that networkx.write_edgelist appends to an edge.
 _ATTRIBUTES = re.compile(r"\{(?:.*'weight': (?:np\.\w+\()?([^,})]+))?.*")
 
@@ -53,10 +53,16 @@ class TextTable:
         return dropwhile(lambda row: len(row[1]) == 1 and not is_number(row[1][0]), rows)
 
     def _iterate_lines(self) -> Iterator[tuple[int, str]]:
+        has_content = False
         for line_number, text in enumerate(self.lines, 1):
             if not _is_comment_or_blank(text):
+                has_content = True
                 yield line_number, text.partition(" #")[0] if " # " in text else text
-            elif self.delimiter and _HASH_CELL.match(text):
+            elif (
+                self.delimiter
+                and _HASH_CELL.match(text)
+                and (has_content or not _is_commented_header(text))
+            ):
                 raise InputError(
                     f"line {line_number}: {quote_text(text)} may be a comment or data. Put a "
                     "space after the # of a comment, and a label in double quotes."
@@ -92,6 +98,11 @@ def _is_comment_or_blank(text: str) -> bool:
     if not (stripped := text.strip(" \t,;")):
         return True
     return stripped.startswith(COMMENT_PREFIXES) and not _ROW_NUMBER_HEADER.match(stripped)
+
+
+def _is_commented_header(text: str) -> bool:
+    """Test the first line for "#source,target", as NumPy and SNAP write a header."""
+    return bool(re.match(r"#(?:source|src|from|node|u\W|x\W|id\W|name\W)", text, re.IGNORECASE))
 
 
 def _find_delimiter(lines: list[str]) -> str | None:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from moportfolio.core.errors import InputError, quote_text
+from moportfolio.formats.graph.tsplib_matrix import MATRIX_LAYOUTS, build_layout_mask, fill_matrix
 from moportfolio.graphs.graph import MAX_CITIES, Cities
 from moportfolio.graphs.readers.points import compute_great_circle_matrix, split_city_rows
 from moportfolio.graphs.readers.rows import (
@@ -48,13 +49,6 @@ _METRICS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 _METRICS["CEIL_2D"] = partial(_compute_ceiling, divisor=1)
 _METRICS |= {"ATT": partial(_compute_ceiling, divisor=10), "GEO": _compute_geographic}
-# One triangle by columns lists the same numbers as the other by rows.
-_TRIANGLES = {
-    f"{side}{diagonal}_{order}": ((side == "UPPER") == (order == "ROW"), bool(diagonal))
-    for side in ("UPPER", "LOWER")
-    for diagonal in ("", "_DIAG")
-    for order in ("ROW", "COL")
-}
 
 
 class _Document:
@@ -125,19 +119,13 @@ def read_tsplib(table: TextTable) -> Cities:
 
 
 def _read_matrix(document: _Document, city_count: int) -> np.ndarray:
-    layout = document.get_choice("EDGE_WEIGHT_FORMAT", ["FULL_MATRIX", *_TRIANGLES])
-    is_given = np.ones((city_count, city_count), bool)
-    if layout in _TRIANGLES:
-        is_upper, diagonal = _TRIANGLES[layout]
-        is_given = np.triu(is_given, 1 - diagonal) if is_upper else np.tril(is_given, diagonal - 1)
+    layout = document.get_choice("EDGE_WEIGHT_FORMAT", list(MATRIX_LAYOUTS))
+    is_given = build_layout_mask(layout, city_count)
     section = document.get_section("EDGE_WEIGHT_SECTION")
     rows = [parse_numbers(cells := text.split(), [number] * len(cells)) for number, text in section]
     row_ends = np.cumsum([0, *map(len, rows)])
     document.validate_length("EDGE_WEIGHT_SECTION", row_ends[-1], int(is_given.sum()), "numbers")
-    matrix = np.zeros(is_given.shape)
-    matrix[is_given] = np.concatenate([[], *rows])
-    matrix = np.where(is_given, matrix, matrix.T)
-    np.fill_diagonal(matrix, 0)
+    matrix = fill_matrix(is_given, np.concatenate([[], *rows]))
     if (is_invalid := ((matrix != matrix.T) | (matrix < 0))[is_given]).any():
         line_number = section[row_ends.searchsorted(is_invalid.argmax(), "right") - 1][0]
         raise InputError(

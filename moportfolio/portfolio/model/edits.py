@@ -3,13 +3,17 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from moportfolio.core.errors import InputError, prefix_error_location, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    format_unknown_name,
+    prefix_error_location,
+    quote_text,
+)
 from moportfolio.formats.values import describe_value, format_cell, is_integer, validate_project_id
 from moportfolio.portfolio.model.table import Table
 from moportfolio.portfolio.model.variables import find_label
 from moportfolio.portfolio.schema.amounts import Label, to_list, validate_label
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.messages import format_unknown_name
 
 _SHORTHAND_LIMITS = ("budget", "max_projects")
 _BUDGET_NAMES = ("budget", "the budget")

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from moportfolio.core.errors import normalize_text, quote_text
+from moportfolio.core.errors import format_unknown_name, normalize_text, quote_text
 from moportfolio.formats.values import Cell, describe_value, format_cell
 from moportfolio.portfolio.model.variables import Variables
 from moportfolio.portfolio.schema.amounts import to_list
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.messages import Location, create_input_error, format_unknown_name
+from moportfolio.portfolio.schema.messages import Location, create_input_error
 
 
 class _ColumnGroups:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moportfolio.core.errors import InputError, quote_text
+from moportfolio.core.errors import InputError, format_unknown_name, quote_text
 from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.model.columns import Column
 from moportfolio.portfolio.model.integers import multiply_integers, narrow_integers
 from moportfolio.portfolio.model.outcomes import Tail, UncertainSum, round_to_units
 from moportfolio.portfolio.model.scenarios import MAX_TOTAL_WEIGHT, Sample, simplify_fraction
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.messages import create_input_error, format_unknown_name
+from moportfolio.portfolio.schema.messages import create_input_error
 
 MAX_METRIC_DEPTH = 20
 _MAX_RATE_DENOMINATOR = 10**20

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from moportfolio.core.errors import InputError, quote_text
+from moportfolio.core.errors import InputError, format_quoted_list, quote_text
 from moportfolio.core.text import format_truncated_list
 from moportfolio.formats.values import describe_value, is_number
 from moportfolio.portfolio.model.table import Table
 from moportfolio.portfolio.model.variables import MAX_DURATION
 from moportfolio.portfolio.schema.document import RULE_KINDS, Document
-from moportfolio.portfolio.schema.messages import create_input_error, format_quoted_list
+from moportfolio.portfolio.schema.messages import create_input_error
 from moportfolio.portfolio.schema.rule_kinds import RULE_DESCRIPTIONS, RuleKind
 
 _MAX_LISTED_CYCLE_LENGTH = 20

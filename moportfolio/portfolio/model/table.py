@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from moportfolio.core.errors import InputError, quote_text
+from moportfolio.core.errors import InputError, format_unknown_name, quote_text
 from moportfolio.formats.values import Number, describe_non_number, is_number
 from moportfolio.portfolio.model.columns import Column, combine_columns
 from moportfolio.portfolio.model.integers import (
@@ -24,7 +24,7 @@ from moportfolio.portfolio.model.scenarios import MAX_OUTCOME_CELLS, Sample, Sce
 from moportfolio.portfolio.model.variables import Choice, read_variables
 from moportfolio.portfolio.schema.defaults import CHANGES, COUNT
 from moportfolio.portfolio.schema.document import Document, validate_document
-from moportfolio.portfolio.schema.messages import Location, create_input_error, format_unknown_name
+from moportfolio.portfolio.schema.messages import Location, create_input_error
 
 MAX_VARIABLE_LINK_COUNT = 2_000_000
 MAX_TAIL_CELLS = 3 * MAX_OUTCOME_CELLS  # over all tails in use

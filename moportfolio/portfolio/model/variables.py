@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from moportfolio.core.errors import InputError, normalize_text, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    format_quoted_list,
+    format_unknown_name,
+    normalize_text,
+    quote_text,
+)
 from moportfolio.formats.values import format_cell, is_number
 from moportfolio.portfolio.schema.amounts import Label, to_list
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.messages import (
-    Location,
-    create_input_error,
-    format_quoted_list,
-    format_unknown_name,
-)
+from moportfolio.portfolio.schema.messages import Location, create_input_error
 
 MAX_VARIABLE_COUNT = 500_000
 MAX_DURATION = 10**6

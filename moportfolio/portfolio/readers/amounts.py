@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from moportfolio.core.errors import InputError, prefix_error_location, quote_text
 from moportfolio.formats.ambiguity import AmbiguousInputError, CellLocation, Resolution
+from moportfolio.formats.tabular.names import find_column
 from moportfolio.formats.tabular.numbers import NumberFormat, parse_typed_number
 from moportfolio.formats.tabular.table import UNCALCULATED
 from moportfolio.formats.values import Cell, Number, describe_value, format_cell
@@ -12,7 +13,6 @@ from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.selection import RECALCULATE_ADVICE, ColumnValues
 from moportfolio.portfolio.schema.defaults import get_display_name
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.names import find_column
 from moportfolio.portfolio.schema.source import NO_NUMBER, Skipped
 
 MAX_LISTED_CELLS = 2_000

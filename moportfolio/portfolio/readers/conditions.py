@@ -3,16 +3,21 @@
 import re
 from functools import cached_property
 
-from moportfolio.core.errors import InputError, format_suggestion, normalize_text, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    format_quoted_list,
+    format_suggestion,
+    normalize_text,
+    quote_text,
+)
 from moportfolio.formats.tabular.flags import parse_boolean
+from moportfolio.formats.tabular.names import find_column
 from moportfolio.formats.values import Cell, format_cell
 from moportfolio.portfolio.readers.context import ParseContext, iterate_choices, list_options
 from moportfolio.portfolio.readers.expressions import LimitRequest
 from moportfolio.portfolio.readers.options import Condition
 from moportfolio.portfolio.readers.selection import ColumnValues
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.messages import format_quoted_list
-from moportfolio.portfolio.schema.names import find_column
 
 EMPTY = "(empty)"  # matches the projects that have no value
 
@@ -39,6 +44,7 @@ class ConditionResolver:
     def resolve_where(self, request: LimitRequest) -> Document:
         """Return the `where` of a limit, with each value as the projects have it."""
         if request.for_each is not None:
+            self._reject_lists(request.for_each, request.location)
             self._unify_spellings(request.for_each)
         scope = [self._resolve_scope(request.scope, request.location)] if request.scope else []
         return self.resolve_conditions(
@@ -86,7 +92,25 @@ class ConditionResolver:
         if typed == EMPTY and EMPTY not in values.values:
             return [None]
         matches = values.find_matches(typed)
-        return [typed] if column == "id" and typed in matches else matches
+        return (
+            [typed]
+            if column == "id" and typed in matches
+            else matches + self._find_lists(column, typed)
+        )
+
+    def _find_lists(self, column: str, typed: Cell) -> list[Cell]:
+        is_literal = column in self._context.literal_columns
+        return [] if is_literal else self._get_values(column).find_lists(typed)
+
+    def _reject_lists(self, column: str, location: str) -> None:
+        """A cell that lists other values of its column would form a group of its own."""
+        for value in self._get_values(column).values:
+            for cell in self._find_lists(column, value)[:1]:
+                raise InputError(
+                    f"{location}: {quote_text(format_cell(cell))} in column {quote_text(column)} "
+                    'lists several groups. Write a limit with "where" for each group, or, if it '
+                    f"is one name, add --role {quote_text(f'{column}=data')}."
+                )
 
     def _resolve_values(
         self, column: str, typed: Cell, location: str, allows_unknown: bool

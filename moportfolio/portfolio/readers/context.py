@@ -1,11 +1,13 @@
 """The state of one read: the document so far, and the origin of each project."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import cached_property
 
 from moportfolio.formats.tabular.numbers import NumberFormat
 from moportfolio.portfolio.readers.options import InputOptions
+from moportfolio.portfolio.readers.periods import Calendar
 from moportfolio.portfolio.schema.document import Document
 from moportfolio.portfolio.schema.source import Skipped, Source
 
@@ -23,6 +25,8 @@ class ParseContext:
     truncation_errors: dict[str, Decimal] = field(default_factory=dict)  # bound for each column
     # (id, option id or None) to the period index at which a sheet's typed amounts start
     typed_starts: dict[tuple[str, str | None], int] = field(default_factory=dict)
+    capped_choices: set[tuple[str, str | None]] = field(default_factory=set)  # by a latest start
+    literal_columns: Collection[str] = ()  # whose cells are never lists of tags
     omitted_ids: set[str] = field(default_factory=set)
     incomplete_ids: list[str] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
@@ -35,6 +39,10 @@ class ParseContext:
     @property
     def periods(self) -> list[int | str]:
         return self.document.get("periods") or []
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        return Calendar(self.periods)
 
     def build_source(self, options: InputOptions, source: Source) -> Source:
         return replace(

@@ -4,6 +4,7 @@ from itertools import compress
 from typing import Any
 
 from moportfolio.core.errors import InputError, quote_text
+from moportfolio.formats.tabular.names import find_column, list_columns
 from moportfolio.formats.tabular.numbers import NumberFormat
 from moportfolio.formats.values import is_number
 from moportfolio.portfolio.readers.amounts import build_score_tables, remove_incomplete_projects
@@ -13,17 +14,16 @@ from moportfolio.portfolio.readers.context import (
     list_options,
     merge_options,
 )
-from moportfolio.portfolio.readers.expressions import parse_periods
 from moportfolio.portfolio.readers.objectives import ObjectiveResolver, Requests
 from moportfolio.portfolio.readers.options import InputOptions
+from moportfolio.portfolio.readers.periods import parse_periods
 from moportfolio.portfolio.readers.planning import apply_options
 from moportfolio.portfolio.readers.selection import FILTERED, filter_projects
 from moportfolio.portfolio.readers.spreadsheet.ids import create_distinct_ids
 from moportfolio.portfolio.schema.document import Document, validate_document
-from moportfolio.portfolio.schema.names import find_column, list_columns
 from moportfolio.portfolio.schema.source import Skipped, Source
 
-_SPREADSHEET_OPTIONS = ("keep_rows", "skip_rows", "ignore", "cell", "uncertain")
+_SPREADSHEET_OPTIONS = ("keep_rows", "skip_rows", "ignore", "cell", "uncertain", "role", "outflows")
 
 
 def read_document(data: object, options: InputOptions) -> tuple[Any, Source]:
@@ -45,6 +45,7 @@ def read_document(data: object, options: InputOptions) -> tuple[Any, Source]:
         row_noun="project",
         number_format=NumberFormat(options.decimal or "", is_declared=bool(options.decimal)),
     )
+    context.literal_columns = context.columns
     id_column = "id" if options.id is None else find_column(options.id, context.columns, "--id")
     _select_projects(context, options, id_column)
     resolver = ObjectiveResolver(

@@ -10,7 +10,6 @@ from moportfolio.formats.values import Cell
 from moportfolio.portfolio.readers.options import Condition
 
 MAX_EXPRESSION_LENGTH = 2_000
-MAX_PERIOD_RANGE = 1_000
 
 _FLAGS = re.IGNORECASE | re.DOTALL
 _SIDES = {
@@ -31,7 +30,6 @@ _TAIL = re.compile(
     r"(?:the )?(worst|low(?:est)?|high(?:est)?|best)? ?([0-9]{0,3}[.,]?[0-9]{1,9}) ?(%?)", _FLAGS
 )
 _TAIL_OF_COLUMN = re.compile(r"((?:the )?(?:worst|lowest|highest|best) \S+ ?%) of (.+)", _FLAGS)
-_PERIOD_RANGE = re.compile(r"([^0-9]*)([0-9]{1,6}) ?(?:-|–|\.\.|to|:) ?\1([0-9]{1,6})", _FLAGS)
 
 _LIMIT_FORMS = (
     'Write "COL<=N", "COL>=N where COL=VALUE", "average COL<=N", "share of COL>=30% where '
@@ -160,28 +158,6 @@ def split_tail(text: str) -> tuple[str, str] | None:
     """Split "worst 10% of profit" into the tail and the column, or return None."""
     match = _TAIL_OF_COLUMN.fullmatch(" ".join(text.split()))
     return (match[1], match[2]) if match else None
-
-
-def parse_periods(text: str, location: str) -> list[int | str]:
-    """Parse "2027-2031", "Q1-Q4" or a list of labels such as "2027/28, 2028/29"."""
-    validate_length(text, location)
-    labels = [label.strip() for label in re.split(r"[,;\n]", text) if label.strip()]
-    if len(labels) == 1 and (match := _PERIOD_RANGE.fullmatch(labels[0])):
-        first, last = int(match[2]), int(match[3])
-        if len(match[2]) == 4 and len(match[3]) == 2:
-            last += first // 100 * 100
-        in_range = 0 <= last - first < MAX_PERIOD_RANGE
-        labels = [f"{match[1]}{number}" for number in range(first, last + 1)] if in_range else []
-    if not labels or len({normalize_text(label) for label in labels}) < len(labels):
-        raise InputError(
-            f"{location}: cannot read {quote_text(text)}. Write a range such as 2027-2031, or "
-            "distinct labels in order, separated by commas."
-        )
-    return [parse_period_label(label) for label in labels]
-
-
-def parse_period_label(label: str) -> int | str:
-    return int(label) if re.fullmatch(r"0|[1-9][0-9]{0,8}", label) else label
 
 
 def validate_length(text: str, location: str) -> None:

@@ -7,9 +7,9 @@ from fractions import Fraction
 from typing import NoReturn
 
 from moportfolio.core.errors import InputError, quote_text
+from moportfolio.formats.tabular.names import find_column, match_columns
 from moportfolio.formats.values import MAX_DIGITS, Number
 from moportfolio.portfolio.readers.expressions import validate_length
-from moportfolio.portfolio.schema.names import find_column, match_columns
 
 MAX_NESTING_DEPTH = 20
 COEFFICIENT_DIGITS = 12  # of a quotient that is not a finite decimal

@@ -18,7 +18,7 @@ from moportfolio.formats.values import (
     validate_number,
 )
 from moportfolio.portfolio.readers.conditions import ConditionResolver
-from moportfolio.portfolio.readers.context import ParseContext, list_options
+from moportfolio.portfolio.readers.context import ParseContext, iterate_choices, list_options
 from moportfolio.portfolio.readers.expressions import LimitRequest
 from moportfolio.portfolio.readers.objectives import (
     BUDGET_NAME,
@@ -203,6 +203,8 @@ class _LimitBuilder:
             or self._context.get_unit(column) == "%"
         ):
             return _round_up(parsed.value) if side == "max" else parsed.value
+        if "%" in column and _has_amount_above_one(self._context.projects, column):
+            return parsed.value * 100  # Under "risk (%)", the cell 30 is 30%.
         base = None if request.measure else self._find_base(request, column, period_index)
         if base is None:
             raise InputError(
@@ -272,6 +274,11 @@ class _LimitBuilder:
             error = self._context.truncation_errors.get(limit.get("column"))
             if error and is_number(limit.get("min")) and limit["min"] and "measure" not in limit:
                 limit["min"] -= error
+
+
+def _has_amount_above_one(projects: list[Document], column: str) -> bool:
+    amounts = (choice.get(column) for choice in iterate_choices(projects))
+    return any(is_number(amount) and not -1 <= amount <= 1 for amount in amounts)
 
 
 def _round_up(value: Number) -> Number:

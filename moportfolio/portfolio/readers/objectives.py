@@ -5,8 +5,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from moportfolio.core.errors import InputError, normalize_text, prefix_error_location, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    format_quoted_list,
+    normalize_text,
+    prefix_error_location,
+    quote_text,
+)
 from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
+from moportfolio.formats.tabular.names import find_column, match_columns
 from moportfolio.formats.tabular.numbers import NumberFormat, parse_typed_number
 from moportfolio.formats.values import Cell, Number, Sense, format_cell
 from moportfolio.portfolio.readers.context import ParseContext
@@ -21,8 +28,6 @@ from moportfolio.portfolio.readers.formulas import parse_formula
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.schema.defaults import COUNT, DEFAULT_OBJECTIVES
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.messages import format_quoted_list
-from moportfolio.portfolio.schema.names import find_column, match_columns
 
 BUDGET_NAME = "the budget"
 CHANGES = "changes"

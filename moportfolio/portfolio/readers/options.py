@@ -7,9 +7,8 @@ from dataclasses import dataclass, fields
 from decimal import Decimal
 from typing import Any, NamedTuple, Self
 
-from moportfolio.core.errors import InputError, quote_text
+from moportfolio.core.errors import InputError, format_unknown_name, quote_text
 from moportfolio.formats.values import Cell, Sense, describe_value, is_integer, validate_sense
-from moportfolio.portfolio.schema.messages import format_unknown_name
 
 Amount = str | int | float | Decimal
 Texts = str | Sequence[str]
@@ -19,9 +18,18 @@ MAX_ROW_NUMBER = 1_048_576
 
 _REPEATABLE_OPTIONS = (
     *("maximize", "minimize", "limit", "metric", "score", "where", "include", "exclude"),
-    *("uncertain", "keep_rows", "skip_rows", "ignore", "cell"),
+    *("uncertain", "keep_rows", "skip_rows", "ignore", "cell", "role"),
 )
-_TEXT_OPTIONS = ("cost", "id", "sheet", "encoding", "current", "decimal", "option_column")
+_TEXT_OPTIONS = (
+    "cost",
+    "id",
+    "sheet",
+    "encoding",
+    "current",
+    "decimal",
+    "option_column",
+    "outflows",
+)
 _DECIMAL_MARKS = {".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
 _RATING = re.compile(r"\s*([^=]+?)\s*=\s*([^=,;]+(?:,\d+(?=\s*(?:[,;]|$)))?)\s*(?:[,;]|$)")
 _ROW_RANGE = re.compile(r"([0-9]{1,7})(?:-([0-9]{1,7}))?")
@@ -70,6 +78,8 @@ class InputOptions:
     keep_rows: RowNumbers = ()
     skip_rows: RowNumbers = ()
     ignore: Texts = ()
+    role: Texts = ()
+    outflows: str | None = None
     cell: Texts = ()
     skip_incomplete: bool = False
 
@@ -101,6 +111,10 @@ class InputOptions:
             if self.decimal.lower() not in _DECIMAL_MARKS:
                 raise InputError(f'--decimal must be "." or ",", got {quote_text(self.decimal)}.')
             set_field("decimal", _DECIMAL_MARKS[self.decimal.lower()])
+        if self.outflows not in (None, "negative", "positive"):
+            raise InputError(
+                f'--outflows must be "negative" or "positive", got {describe_value(self.outflows)}.'
+            )
         if self.slip is not None and not (is_integer(self.slip) and self.slip >= 0):
             raise InputError(
                 f"--slip must be a whole number of at least 0, got {describe_value(self.slip)}."

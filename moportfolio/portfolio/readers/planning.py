@@ -2,7 +2,8 @@
 
 from moportfolio.core.errors import InputError, normalize_text, prefix_error_location, quote_text
 from moportfolio.formats.tabular.flags import is_placeholder, parse_boolean
-from moportfolio.formats.values import Cell, describe_value, format_cell
+from moportfolio.formats.tabular.names import find_column
+from moportfolio.formats.values import describe_value, format_cell
 from moportfolio.portfolio.readers.context import ParseContext, list_options, merge_options
 from moportfolio.portfolio.readers.limits import apply_limits
 from moportfolio.portfolio.readers.objectives import CHANGES, ObjectiveResolver
@@ -10,7 +11,6 @@ from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.references import ProjectReferenceResolver
 from moportfolio.portfolio.readers.selection import remove_project_references
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.names import find_column
 
 
 def apply_options(
@@ -35,17 +35,6 @@ def apply_options(
         _use_typed_schedule(context)
     if options.slip is not None:
         _allow_slip(context, options.slip, resolver)
-
-
-def find_period_index(cell: Cell, periods: list[int | str]) -> int | None:
-    """Return the index of the period that a cell names, as 2027, "FY 2027" or a date in it."""
-    key = normalize_text(format_cell(cell))
-    keys = [normalize_text(format_cell(label)) for label in periods]
-    year = key[:4] if len(key) == len("2027-01-01") and key[4::3] == "--" else key
-    for candidate in (key, key.removeprefix("fy"), key.removesuffix(".0"), year):
-        if candidate in keys:
-            return keys.index(candidate)
-    return None
 
 
 def _list_option_ids(project: Document) -> list[str | None]:
@@ -79,7 +68,7 @@ def _read_current_plan(context: ParseContext, column: str) -> None:
             is_scalar = cell is not None and not isinstance(cell, list | dict)
             text = normalize_text(format_cell(cell)) if is_scalar else None
             entry = _build_entry(context, choice, option_id)
-            if is_scalar and (index := find_period_index(cell, context.periods)) is not None:
+            if is_scalar and (index := context.calendar.find_plan_index(cell)) is not None:
                 entries.append(entry | {"start": context.periods[index]})
             elif option_id is not None and text in option_keys:
                 entries += [entry] if text == key else []
@@ -118,7 +107,7 @@ def _use_typed_schedule(context: ParseContext) -> None:
 
 
 def _allow_slip(context: ParseContext, slip: int, resolver: ObjectiveResolver) -> None:
-    """Add later starts, except those that would move spend past its last budgeted period."""
+    """Add later starts, but none past a typed latest start or that leaves spend unbudgeted."""
     document, periods = context.document, context.periods
     if not periods:
         raise InputError("--slip needs periods. Add --periods, as in --periods 2027-2031.")
@@ -140,6 +129,8 @@ def _allow_slip(context: ParseContext, slip: int, resolver: ObjectiveResolver) -
         ):
             starts = choice.get("starts", periods[:1])
             base = entry.get("start", _get_default_start(context, choice, option_id))
+            if (project["id"], option_id) in context.capped_choices:
+                continue
             if not starts or not {base, *starts} <= set(periods):
                 continue  # reported when the instance is built
             first = periods.index(base)

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from moportfolio.formats.content import FilePath, prefix_error_path, read_bytes
+from moportfolio.formats.tabular.names import list_columns
 from moportfolio.formats.values import Cell, describe_value
 from moportfolio.portfolio.readers.context import iterate_choices
 from moportfolio.portfolio.readers.dispatch import load_content
@@ -10,7 +11,6 @@ from moportfolio.portfolio.readers.document_input import list_amount_columns
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.spreadsheet.workbook import WorkbookReader
 from moportfolio.portfolio.schema.document import validate_document
-from moportfolio.portfolio.schema.names import list_columns
 from moportfolio.portfolio.schema.source import Skipped
 
 MAX_PREVIEW_ROWS = 20
@@ -28,6 +28,7 @@ class Preview(NamedTuple):
     header_row: int | None = None
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
+    roles: dict[str, str] | None = None  # by heading, as far as the file alone shows them
     suggested_options: dict[str, Any] | None = None  # see `WorkbookReader.suggest_options`
 
 
@@ -55,6 +56,7 @@ def preview_file(path: FilePath, **keywords: Any) -> Preview:
         sheet.header_row,
         tuple(sorted(rows.skipped)),
         tuple(sheet.list_hidden_row_notes(indices)),
+        reader.describe_columns()[0],
         reader.suggest_options(),
     )
 

@@ -5,11 +5,16 @@ from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
 
-from moportfolio.core.errors import InputError, format_suggestion, normalize_text, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    format_quoted_list,
+    format_suggestion,
+    normalize_text,
+    quote_text,
+)
 from moportfolio.formats.tabular.flags import is_blank, is_placeholder
 from moportfolio.formats.values import Cell, format_cell
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.messages import format_quoted_list
 
 _SEPARATOR = re.compile(r"([,;\r\n])")
 _NUMERAL = re.compile(r"\d+(\.\d+)?", re.ASCII)
@@ -24,6 +29,9 @@ class ProjectReferenceResolver:
         present_ids = dict.fromkeys(format_cell(project["id"]) for project in projects)
         self.omitted_ids = set(omitted_ids).difference(present_ids)
         self._ids = present_ids | dict.fromkeys(omitted_ids)
+
+    def has_project(self, cell: Cell) -> bool:
+        return self._find_id(cell) is not None
 
     def resolve_id(self, cell: Cell) -> str:
         """Return the id of the one project that a cell denotes."""

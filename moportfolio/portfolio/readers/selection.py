@@ -1,20 +1,27 @@
 """Which projects the options keep, and what remains of links and rules without the others."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from moportfolio.core.errors import InputError, normalize_text, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    format_quoted_list,
+    format_unknown_name,
+    normalize_text,
+    quote_text,
+)
 from moportfolio.formats.tabular.flags import parse_boolean
+from moportfolio.formats.tabular.names import find_column
 from moportfolio.formats.tabular.numbers import NumberFormat, parse_typed_number, read_cell
 from moportfolio.formats.tabular.table import UNCALCULATED
 from moportfolio.formats.values import Cell, format_cell, is_number
 from moportfolio.portfolio.readers.context import ParseContext
 from moportfolio.portfolio.readers.options import Condition
 from moportfolio.portfolio.schema.document import RULE_KINDS, Document
-from moportfolio.portfolio.schema.messages import format_quoted_list, format_unknown_name
-from moportfolio.portfolio.schema.names import find_column
 
 FILTERED = "left out by --where"
+_TAG_SEPARATOR = re.compile(r"[,;|\n]| [/+] ")
 RECALCULATE_ADVICE = "Open the workbook in a spreadsheet program, recalculate it and save it."
 
 
@@ -57,6 +64,19 @@ class ColumnValues:
             keys.append(("number", parse_typed_number(typed, self._number_format).value))
         return [value for key in keys for value in self._values_by_key.get(key, ())]
 
+    @cached_property
+    def _lists_by_tag(self) -> dict[str, list[Cell]]:
+        groups: dict[str, list[Cell]] = {}
+        for value in self.values if self._column not in ("id", "name") else ():
+            if isinstance(value, str) and len(tags := _TAG_SEPARATOR.split(value)) > 1:
+                for key in dict.fromkeys(filter(None, map(_normalize_value, tags))):
+                    groups.setdefault(key, []).append(value)
+        return groups
+
+    def find_lists(self, typed: Cell) -> list[Cell]:
+        """Return the values such as "sport, education" that list `typed` among others."""
+        return self._lists_by_tag.get(_normalize_value(typed), [])
+
     def format_unknown_value(self, typed: Cell) -> str:
         texts = [format_cell(value) for value in self.values if value is not None]
         problem = format_unknown_name("value", format_cell(typed), texts)
@@ -73,6 +93,7 @@ def filter_projects(
         column = find_column(name, context.columns, "--where")
         values = ColumnValues(projects, column, context.number_format)
         matches = values.find_matches(typed)
+        matches += [] if column in context.literal_columns else values.find_lists(typed)
         if not matches and is_equal:
             raise InputError(f"--where, {values.format_unknown_value(typed)}")
         if not matches:

@@ -12,7 +12,7 @@ lazy import pandas as pd
 lazy from matplotlib.axes import Axes
 
 from moportfolio.core.bitsets import unpack_bits
-from moportfolio.core.errors import InputError
+from moportfolio.core.errors import InputError, format_unknown_name
 from moportfolio.core.status import Status
 from moportfolio.core.text import format_count, format_percentage_bound
 from moportfolio.portfolio.formulation.problem import Formulation
@@ -23,7 +23,6 @@ from moportfolio.portfolio.results.diagnosis import Diagnosis
 from moportfolio.portfolio.results.distributions import Distributions, compute_distributions
 from moportfolio.portfolio.results.portfolio import Portfolio
 from moportfolio.portfolio.results.verification import compute_exact_totals, verify_solutions
-from moportfolio.portfolio.schema.messages import format_unknown_name
 
 
 class Stage(NamedTuple):

@@ -11,7 +11,7 @@ from itertools import chain, compress, pairwise, repeat
 import numpy as np
 
 from moportfolio.core.bitsets import count_set_bits, count_words
-from moportfolio.core.errors import InputError, quote_text
+from moportfolio.core.errors import InputError, format_quoted_list, quote_text
 from moportfolio.core.status import Status
 from moportfolio.formats.content import FilePath, prefix_error_path, read_bytes
 from moportfolio.formats.json_loading import load_json
@@ -26,7 +26,6 @@ from moportfolio.portfolio.results.verification import (
     find_violated_constraints,
 )
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.messages import format_quoted_list
 from moportfolio.portfolio.schema.result import validate_result
 from moportfolio.portfolio.schema.source import Skipped, Source
 

@@ -7,12 +7,11 @@ from typing import Protocol
 
 import numpy as np
 
-from moportfolio.core.errors import InputError
+from moportfolio.core.errors import InputError, format_unknown_name
 from moportfolio.core.text import format_truncated_list
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.results.distributions import Distributions
 from moportfolio.portfolio.schema.amounts import Label
-from moportfolio.portfolio.schema.messages import format_unknown_name
 
 _MAX_DISPLAYED_PROJECT_COUNT = 8
 _STATISTIC_FORMAT = ".12g"  # removes the noise of floating-point sums

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from moportfolio.core.errors import InputError, prefix_error_location
+from moportfolio.core.errors import InputError, format_unknown_name, prefix_error_location
 from moportfolio.formats.values import describe_value, validate_number
-from moportfolio.portfolio.schema.messages import format_unknown_name
 
 
 def parse_weights(weights: Any, objectives: Collection[str]) -> np.ndarray:

@@ -9,7 +9,12 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from moportfolio.core.errors import InputError, prefix_error_location, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    format_unknown_name,
+    prefix_error_location,
+    quote_text,
+)
 from moportfolio.formats.values import (
     Cell,
     Number,
@@ -19,7 +24,7 @@ from moportfolio.formats.values import (
     validate_number,
     validate_text,
 )
-from moportfolio.portfolio.schema.messages import RepeatedKey, format_unknown_name
+from moportfolio.portfolio.schema.messages import RepeatedKey
 
 MAX_PERIOD_COUNT = 240
 MAX_OPTION_COUNT = 100

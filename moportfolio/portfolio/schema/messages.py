@@ -1,19 +1,17 @@
 """Error messages for instance documents: the location, the fault and the fix."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from moportfolio.core.errors import InputError, find_closest_match, format_suggestion, quote_text
+from moportfolio.core.errors import InputError, find_closest_match, format_unknown_name, quote_text
 from moportfolio.formats.values import describe_value
 
 Location = Sequence[str | int]
 
-_MAX_LISTED_COUNT = 12
 _LIST_ENTRY_EXAMPLES = {
     "projects": '{"id": "crm", "cost": 120, "profit": 300, "risk": 40}',
     "links": '{"between": ["crm", "sso"], "profit": 25}',
@@ -43,19 +41,6 @@ class RepeatedKey:
 def create_input_error(data: object, location: Location, problem: str) -> InputError:
     """Return the error for `problem` at a path into `data`, such as ("projects", 2, "cost")."""
     return InputError(_prefix_location(data, location, problem))
-
-
-def format_unknown_name(noun: str, name: str, known: Collection[str]) -> str:
-    """Say that `name` is unknown, with the closest of `known` or else a list of them."""
-    hint = format_suggestion(name, known) or f" Use one of {format_quoted_list(known)}."
-    return f"unknown {noun} {quote_text(name)}.{hint}"
-
-
-def format_quoted_list(words: Collection[str]) -> str:
-    """Return the first of `words` in quotes, and the number of the others."""
-    listed = ", ".join(map(quote_text, islice(words, _MAX_LISTED_COUNT)))
-    omitted_count = len(words) - _MAX_LISTED_COUNT
-    return f"{listed} and {omitted_count:,} more" if omitted_count > 0 else listed
 
 
 def format_validation_error(

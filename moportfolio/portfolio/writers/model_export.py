@@ -5,7 +5,12 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from moportfolio.core.errors import InputError, escape_control_characters, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    escape_control_characters,
+    format_quoted_list,
+    quote_text,
+)
 from moportfolio.formats.atomic import validate_writable
 from moportfolio.formats.content import FilePath
 from moportfolio.formats.overwrite import (
@@ -13,9 +18,8 @@ from moportfolio.formats.overwrite import (
     validate_overwrite,
     write_output,
 )
+from moportfolio.formats.tabular.names import find_column
 from moportfolio.portfolio.model.instance import Instance, validate_instance
-from moportfolio.portfolio.schema.messages import format_quoted_list
-from moportfolio.portfolio.schema.names import find_column
 lazy from moportfolio.portfolio.writers.milp_output import format_milp
 lazy from moportfolio.portfolio.writers.qubo import format_qubo
 

@@ -5,15 +5,18 @@ from decimal import Decimal
 from typing import Any
 
 from moportfolio.core.errors import InputError
+from moportfolio.formats.tabular.roles import DATA_ROLE
 from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.readers.conditions import EMPTY
 from moportfolio.portfolio.readers.context import list_options, merge_options
 from moportfolio.portfolio.readers.limits import NO_BOUND
+from moportfolio.portfolio.readers.periods import Calendar
 from moportfolio.portfolio.readers.planning import count_spend_periods
 from moportfolio.portfolio.readers.references import ProjectReferenceResolver
+from moportfolio.portfolio.readers.spreadsheet.estimate_headings import ESTIMATE_PARTS
 from moportfolio.portfolio.readers.spreadsheet.limit_sheets import WHERE_PREFIX
-from moportfolio.portfolio.readers.spreadsheet.periods import list_period_labels
 from moportfolio.portfolio.readers.spreadsheet.spans import is_year
+from moportfolio.portfolio.schema.amounts import to_list
 from moportfolio.portfolio.schema.defaults import COUNT, DEFAULT_OBJECTIVES
 from moportfolio.portfolio.schema.document import RULE_KINDS, Document
 
@@ -27,8 +30,15 @@ def build_sheets(document: Document) -> dict[str, Rows]:
     """Return five sheets, even if only a header, and the others if the document needs them."""
     projects = _ProjectTable(document)
     limits = document.get("limits", ())
-    budgets = [_build_budget(limit, document["periods"]) for limit in limits if _is_budget(limit)]
-    limit_rows = [_build_limit(limit) for limit in limits if not _is_budget(limit)]
+    budgets, limit_rows, scopes = [], [], set()
+    for limit in limits:
+        # On the budgets sheet, two rows for the same projects would be sources of one budget.
+        scope = repr([limit.get(key) or None for key in ("column", "where", "for_each")])
+        if _is_budget(limit) and scope not in scopes:
+            scopes.add(scope)
+            budgets.append(_build_budget(limit, document["periods"]))
+        else:
+            limit_rows.append(_build_limit(limit))
     metrics = [_build_metric(*pair) for pair in document.get("metrics", {}).items()]
     correlations = [
         {"column": entry["column"], "coefficient": entry["coefficient"], **_build_where(entry)}
@@ -81,7 +91,7 @@ class _ProjectTable:
 
     def __init__(self, document: Document) -> None:
         self._periods = document.get("periods") or []
-        self._labels = list_period_labels(self._periods) if self._periods else []
+        self._labels = Calendar(self._periods).extended_labels if self._periods else []
         self.uncertain_columns: dict[str, None] = {}
         self.scenario_rows: list[dict[Any, Any]] = []
         if probabilities := document.get("scenario_probabilities"):
@@ -102,6 +112,12 @@ class _ProjectTable:
         if self._periods and ("duration" in self._keys or "cost" in self._yearly):
             # A single cost beside a duration would be read as spread over it.
             self._yearly |= {"cost", "cost low", "cost high"} & self._keys.keys()
+        self.has_negative_amounts = any(
+            format_cell(amount).startswith("-")
+            for row in (*(row for _, row in choices), *self.scenario_rows)
+            for value in row.values()
+            for amount in to_list(value)
+        )
         self.has_options = any(option_id is not None for option_id, _ in choices)
         self._period_count = len(self._periods)
         self.current_column = "today" if "current" in document else None
@@ -159,6 +175,16 @@ class _ProjectTable:
             )
         return headings
 
+    def list_roles(self) -> list[str]:
+        """Declare the plain columns, so that no heading or content is taken for another role."""
+        parts = (f"{name} {part}" for name in self.uncertain_columns for part in ESTIMATE_PARTS)
+        derived = {"id", "name", *self._yearly, *parts}
+        return [
+            f"{key}={key if key == 'duration' and self._periods else DATA_ROLE}"
+            for key in self._keys
+            if key not in derived
+        ]
+
     def _build_row(
         self, choice: Document, option_id: str | None, entry: Document | None
     ) -> dict[Any, Any]:
@@ -191,7 +217,8 @@ class _ProjectTable:
                 self._period_count = max(self._period_count, index + 1)
         is_contiguous = starts[-1] - starts[0] + 1 == len(starts)
         row["earliest start"] = self._periods[starts[0]] if is_contiguous else None
-        row["latest start"] = self._periods[starts[-1]] if is_contiguous else None
+        # A blank latest start leaves a fixed project to --slip, as it is in JSON.
+        row["latest start"] = self._periods[starts[-1]] if is_contiguous and starts[1:] else None
         if not is_contiguous:
             row["starts"] = _format_list([self._periods[index] for index in starts])
         # The first amount in a year otherwise marks the start.
@@ -210,6 +237,8 @@ def _iterate_settings(document: Document, projects: _ProjectTable) -> Iterator[l
         ["option_column", "option" if projects.has_options and "periods" not in document else None],
         *(["uncertain", column] for column in projects.uncertain_columns),
         ["sample_count", document.get("sample_count")],
+        ["outflows", "positive" if projects.has_negative_amounts else None],
+        *(["role", role] for role in projects.list_roles()),
     ]
     yield from (row for row in optional if row[1] is not None)
 

@@ -1,6 +1,5 @@
 """An instance as a workbook that reads back as the same instance."""
 
-import zipfile
 from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
@@ -11,27 +10,26 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
 from moportfolio.core.errors import InputError, escape_control_characters, quote_text
-from moportfolio.formats.atomic import write_atomically
+from moportfolio.formats.overwrite import OutputKind, write_output
 from moportfolio.formats.tabular.excel import HEADER_COLOR
 from moportfolio.formats.tabular.table import EXCEL_DIGITS
 from moportfolio.portfolio.model.instance import Column, Instance
 from moportfolio.portfolio.model.loading import read
 from moportfolio.portfolio.readers.context import iterate_choices, list_options
 from moportfolio.portfolio.readers.planning import count_spend_periods
+from moportfolio.portfolio.readers.spreadsheet.rows import AmbiguousRowsError
 from moportfolio.portfolio.schema.defaults import COUNT
 from moportfolio.portfolio.writers.workbook_layout import Rows, build_sheets
 
 MIN_COLUMN_WIDTH, MAX_COLUMN_WIDTH = 8, 100
 
 
-def write_instance_workbook(instance: Instance, path: Path, comment: bytes) -> None:
-    """Save an instance with the zip `comment`, unless a workbook would change what it says."""
-    with write_atomically(path) as temporary:
+def write_instance_workbook(instance: Instance, path: Path, kind: OutputKind) -> None:
+    """Save an instance, unless a workbook would change what it says."""
+    with write_output(path, kind) as temporary:
         try:
-            write_sheets(build_sheets(instance.to_dict()), temporary)
-            with zipfile.ZipFile(temporary, "a") as archive:
-                archive.comment = comment
-            problem = _find_difference(_sort_starts(instance), read(temporary))
+            copy = _write_and_read(build_sheets(instance.to_dict()), temporary)
+            problem = _find_difference(_sort_starts(instance), copy)
         except InputError as error:
             problem = str(error).removeprefix(f"{temporary}: ")
         if problem:
@@ -41,9 +39,29 @@ def write_instance_workbook(instance: Instance, path: Path, comment: bytes) -> N
             )
 
 
+def _write_and_read(sheets: dict[str, Rows], path: Path) -> Instance:
+    """Read back what is written, declaring as projects the rows that the reader doubts."""
+    declared: set[str] = set()
+    while True:
+        write_sheets(sheets, path)
+        try:
+            copy = read(path)
+            numbers = {entry.row for entry in copy.source.skipped}
+        except AmbiguousRowsError as error:
+            numbers = set(error.row_numbers)
+            if declared.issuperset(sheets["projects"][number - 1][0] for number in numbers):
+                raise
+        ids = sorted({sheets["projects"][number - 1][0] for number in numbers} - declared)
+        if not ids:
+            return copy
+        declared.update(ids)
+        sheets["settings"] += [["project", project_id] for project_id in ids]
+
+
 def write_sheets(sheets: Mapping[str, Rows], path: Path) -> None:
     """Write rows under a bold header. Text is never taken for a formula or a number."""
     workbook = xlsxwriter.Workbook(path, {"in_memory": True})
+    workbook.set_properties({"author": "moportfolio"})
     heading_style = workbook.add_format({"bold": True, "bottom": 1, "bg_color": f"#{HEADER_COLOR}"})
     for name, rows in sheets.items():
         sheet, widths = workbook.add_worksheet(name), dict[int, int]()

@@ -11,7 +11,7 @@ from moportfolio.core.text import format_count
 from moportfolio.routing.fleet.plan import Cause, UnservedStop
 from moportfolio.routing.fleet.problem import FleetProblem
 from moportfolio.routing.formatting import format_time
-from moportfolio.routing.routes import TIME_TOLERANCE, sum_demands
+from moportfolio.routing.routes import is_late, sum_loads
 from moportfolio.routing.stops import Stop, convert_load
 
 
@@ -39,16 +39,18 @@ def describe_capacity_shortfall(problem: FleetProblem) -> str | None:
     """Return a sentence if the demands prove that the fleet is too small."""
     if not problem.vehicle.capacity:
         return None
-    capacity, total = Decimal(str(problem.vehicle.capacity)), sum_demands(problem.stops)
-    large_count = sum(2 * sum_demands([stop]) > capacity for stop in problem.stops)
-    required_count = max(math.ceil(total / capacity), large_count)
-    if required_count <= problem.vehicle_count:
-        return None
-    return (
-        f"The fleet is too small: the demands, {convert_load(total):,} in total, need at least "
-        f"{required_count:,} vehicles of capacity {convert_load(capacity):,}, and --vehicles is "
-        f"{problem.vehicle_count:,}."
-    )
+    capacity = Decimal(str(problem.vehicle.capacity))
+    for kind in ("demand", "pickup"):
+        loads = [sum_loads([getattr(stop, kind)]) for stop in problem.stops]
+        large_count = sum(2 * load > capacity for load in loads)
+        required_count = max(math.ceil(sum(loads) / capacity), large_count)
+        if required_count > problem.vehicle_count:
+            return (
+                f"The fleet is too small: the {kind}s, {convert_load(sum(loads)):,} in total, need "
+                f"at least {required_count:,} vehicles of capacity {convert_load(capacity):,}, and "
+                f"--vehicles is {problem.vehicle_count:,}."
+            )
+    return None
 
 
 def diagnose_unrouted_stop(
@@ -77,10 +79,11 @@ def _diagnose_stop(
 ) -> UnservedStop | None:
     """Check a route with this stop alone. `outbound` and `inbound` are its legs' travel times."""
     vehicle, nodes = problem.vehicle, problem.roads.nodes
-    if vehicle.capacity is not None and sum_demands([stop]) > Decimal(str(vehicle.capacity)):
-        demand, capacity = convert_load(stop.demand), convert_load(vehicle.capacity)
-        explanation = f"Its demand of {demand:,} exceeds the capacity of {capacity:,}."
-        return UnservedStop(stop, Cause.TOO_HEAVY, explanation)
+    for kind, load in (("demand", stop.demand), ("pickup", stop.pickup)):
+        if vehicle.capacity is not None and sum_loads([load]) > sum_loads([vehicle.capacity]):
+            amount, capacity = convert_load(load), convert_load(vehicle.capacity)
+            explanation = f"Its {kind} of {amount:,} exceeds the capacity of {capacity:,}."
+            return UnservedStop(stop, Cause.TOO_HEAVY, explanation)
     if math.isinf(outbound + inbound):
         source, target = nodes[vehicle.start], stop.node
         if vehicle.end is not None and math.isfinite(outbound):
@@ -107,7 +110,9 @@ def _diagnose_stop(
         ),
     )
     for cause, time, latest, template in checks:
-        if latest is not None and time > latest * (1 + TIME_TOLERANCE):
+        if latest is not None and is_late(
+            time, latest, max(vehicle.earliest_departure, stop.earliest or 0)
+        ):
             texts = (format_time(each, problem.has_clock_times) for each in (latest, time))
             return UnservedStop(stop, cause, f"{template.format(*texts)} at the earliest.")
     return None

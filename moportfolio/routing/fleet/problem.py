@@ -9,6 +9,7 @@ from typing import NamedTuple
 from moportfolio.core.errors import InputError, prefix_error_location
 from moportfolio.core.stages import validate_integer_range
 from moportfolio.formats.graph.raw_graph import MAX_MAGNITUDE
+from moportfolio.routing.formatting import SECONDS_PER_DAY, SECONDS_PER_HOUR
 from moportfolio.routing.readers.cells import Time, parse_time
 from moportfolio.routing.roads import Node, Roads
 from moportfolio.routing.routes import Vehicle
@@ -16,6 +17,7 @@ from moportfolio.routing.stops import Load, Stop, resolve_end, validate_stop_cou
 
 MAX_VEHICLES = 100_000
 DEFAULT_START_TIME = 8 * 3600  # with clock times, if no window has a start
+_NIGHT_START, _NIGHT_END = 18 * SECONDS_PER_HOUR, 6 * SECONDS_PER_HOUR
 
 
 class FleetProblem(NamedTuple):
@@ -48,7 +50,7 @@ def build_fleet_problem(
     all_stops = [_validate_stop(roads, stop) for stop in stops]
     if capacity is not None:
         _validate_amount("--capacity", capacity)
-        if all_stops and all(stop.demand is None for stop in all_stops):
+        if all_stops and all(stop.demand is stop.pickup is None for stop in all_stops):
             raise InputError('--capacity needs demands. Add a column "demand" to the stops file.')
     depot_rows = [
         stop for stop in all_stops if _is_depot_row(stop, str(start)) and stop.has_fleet_fields
@@ -63,6 +65,8 @@ def build_fleet_problem(
             departure = parse_time(depart if isinstance(depart, str) else Decimal(str(depart)), ".")
         has_clock_times = _validate_departure(departure, depart, all_stops, has_clock_times)
         opening = max(opening or 0, departure.value)
+    if has_clock_times:
+        deliveries = _move_past_midnight(deliveries, opening)
     preferred_start = 0.0
     if has_clock_times and opening is None:
         window_starts = (stop.earliest for stop in deliveries if stop.earliest)
@@ -81,16 +85,46 @@ def build_fleet_problem(
     return FleetProblem(roads, deliveries, vehicle, int(vehicles), has_clock_times)
 
 
+def _move_past_midnight(stops: list[Stop], opening: float | None) -> list[Stop]:
+    """On a night shift, windows without a date in the early hours belong to the next day."""
+
+    def is_early(stop: Stop) -> bool:
+        end = stop.earliest if stop.latest is None else stop.latest
+        threshold = _NIGHT_END if opening is None else opening - SECONDS_PER_DAY / 2
+        return bool(stop.row) and not stop.has_date and end is not None and end <= threshold
+
+    early = list(filter(is_early, stops))
+    later = [
+        stop.earliest or stop.latest or 0
+        for stop in stops
+        if stop.has_window and not is_early(stop)
+    ]
+    if opening is None and early and min(later, default=0) >= _NIGHT_START:
+        raise InputError(
+            f"{early[0].format_label()}: its window may be before the evening's, or after midnight. "
+            "Give the start of the shift with --depart."
+        )
+    return [
+        stop._replace(
+            earliest=None if stop.earliest is None else stop.earliest + SECONDS_PER_DAY,
+            latest=None if stop.latest is None else stop.latest + SECONDS_PER_DAY,
+        )
+        if opening is not None and is_early(stop)
+        else stop
+        for stop in stops
+    ]
+
+
 def _is_depot_row(stop: Stop, start: str) -> bool:
     """A customer whose coordinates merely snap to the depot's node is a delivery."""
     is_named = stop.moved is None or "depot" in stop.name.casefold() or stop.name == start
-    return stop.node == start and not stop.demand and is_named
+    return stop.node == start and not (stop.demand or stop.pickup) and is_named
 
 
 def _validate_stop(roads: Roads, stop: Stop | Node) -> Stop:
     stop = stop._replace(node=str(stop.node)) if isinstance(stop, Stop) else Stop(str(stop))
     roads.get_node_index(stop.node, "stop")
-    for name in ("demand", "earliest", "latest", "service"):
+    for name in ("demand", "pickup", "earliest", "latest", "service"):
         if (value := getattr(stop, name)) is not None:
             _validate_amount(f"{stop.format_label()}: {name}", value)
     if stop.latest is not None and (stop.earliest or 0) > stop.latest:

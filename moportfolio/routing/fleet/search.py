@@ -10,11 +10,12 @@ from pyvrp.exceptions import PenaltyBoundWarning
 from pyvrp.stop import NoImprovement
 
 from moportfolio.core.deadline import Deadline, create_partial_deadline
-from moportfolio.routing.fleet.model import PRIZE, build_problem_data
+from moportfolio.routing.fleet.model import MAX_UNITS, PRIZE, build_problem_data
 from moportfolio.routing.fleet.problem import FleetProblem
 from moportfolio.routing.paths import LegMatrices
 
 _MAX_PENALTY = 2 * PRIZE  # for one unit of excess load or lateness
+_MIN_PENALTY = 1e-4  # for a capacity of up to MAX_UNITS
 _FEASIBILITY_SHARE = 0.5  # of the time, after which stops become optional
 _INFEASIBLE_COST = np.iinfo(np.int64).max
 # PyVRP's defaults suit runs of minutes. These converge within seconds.
@@ -67,7 +68,9 @@ def _run_search(
         if operator.supports(data):
             local_search.add_operator(operator(data))
     bounds = pyvrp.PenaltyParams(
-        _PENALTY_UPDATE_INTERVAL, min_penalty=1e-4, max_penalty=_MAX_PENALTY
+        _PENALTY_UPDATE_INTERVAL,
+        min_penalty=_MIN_PENALTY * MAX_UNITS / max([MAX_UNITS, *data.vehicle_type(0).capacity]),
+        max_penalty=_MAX_PENALTY,
     )
     if data.client(0).required:
         penalties = pyvrp.PenaltyManager(_estimate_penalties(data, 1), bounds)
@@ -90,7 +93,7 @@ def _run_search(
 def _estimate_penalties(data: pyvrp.ProblemData, prize: int) -> tuple[list[float], float, float]:
     """Return the penalties for a unit of excess load, of lateness and of excess distance."""
     cost = _INITIAL_PENALTY * (np.asarray(data.distance_matrix(0)).mean() + prize)
-    demands = np.mean([client.delivery for client in data.clients()], axis=0)
+    demands = np.mean([np.maximum(x.delivery, x.pickup) for x in data.clients()], axis=0)
     return (
         (cost / demands.clip(min=1)).tolist(),
         cost / max(1, np.asarray(data.duration_matrix(0)).mean()),

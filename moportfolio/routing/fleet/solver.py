@@ -116,6 +116,7 @@ def _run_stages(
         vehicle_count == 1
         and can_serve_all
         and durations is None
+        and not (vehicle.capacity and any(stop.pickup for stop in stops))
         and np.isfinite(np.minimum(lengths, lengths.T)).all()
     ):
         ordering = order_stops(lengths, vehicle.end is not None, policy, options, deadline)

@@ -10,6 +10,7 @@ from vrplib.parse import parse_vrplib
 
 from moportfolio.core.errors import InputError, quote_text
 from moportfolio.formats.graph.raw_graph import MAX_MAGNITUDE
+from moportfolio.formats.graph.tsplib_matrix import MATRIX_LAYOUTS, build_layout_mask, fill_matrix
 
 _SUPPORTED_KEYS = frozenset(
     {"name", "comment", "type", "dimension", "capacity", "vehicles", "depot", "demand"}
@@ -24,6 +25,10 @@ _ROUNDING_RULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 _NUMBERED_SECTION = re.compile(
     r"^[ \t]*((?:NODE_COORD|DEMAND|TIME_WINDOW|SERVICE_TIME)_SECTION).*\n((?:\s*\d.*\n?)*)", re.M
+)
+_FREE_TEXT_LINE = re.compile(r"^[ \t]*(?:NAME|COMMENT)\b.*", re.M | re.I)
+_MATRIX_SECTION = re.compile(
+    r"^[ \t]*EDGE_WEIGHT_SECTION[ \t:]*((?:[\d\s.+-]|(?<=[\d.])[eE])*+)", re.M
 )
 
 
@@ -42,6 +47,10 @@ class CvrplibArrays(NamedTuple):
 
 def parse_cvrplib(text: str, max_nodes: int) -> CvrplibArrays:
     """Parse a CVRP or VRPTW instance with one depot. Unsupported constraints raise InputError."""
+    # vrplib stops at any line that contains "EOF", and reads only some layouts of a matrix.
+    text = _FREE_TEXT_LINE.sub("", text)
+    matrix_section = _MATRIX_SECTION.search(text)
+    text = text.replace(matrix_section[0], "") if matrix_section else text
     try:
         instance: dict[str, Any] = parse_vrplib(text, compute_edge_weights=False)
     except (ValueError, RuntimeError, TypeError, IndexError, OverflowError, MemoryError) as error:
@@ -79,8 +88,14 @@ def parse_cvrplib(text: str, max_nodes: int) -> CvrplibArrays:
     if rule != "EXPLICIT" or "node_coord" in instance:
         points = read_array("node_coord", node_count, 2, is_signed=True)
     if rule == "EXPLICIT":
-        distances = read_array("edge_weight", node_count, node_count)
-        np.fill_diagonal(distances, 0)
+        if (layout := instance.get("edge_weight_format", "FULL_MATRIX")) not in MATRIX_LAYOUTS:
+            choices = ", ".join(MATRIX_LAYOUTS)
+            raise InputError(
+                f"EDGE_WEIGHT_FORMAT is {quote_text(str(layout))}. Use one of: {choices}."
+            )
+        instance["edge_weight"] = matrix_section[1].split() if matrix_section else None
+        is_listed = build_layout_mask(layout, node_count)
+        distances = fill_matrix(is_listed, read_array("edge_weight", int(is_listed.sum())))
     elif isinstance(rule, str) and rule in _ROUNDING_RULES:
         distances = _ROUNDING_RULES[rule](cdist(points, points))
     else:

@@ -1,15 +1,20 @@
 """Reads stops from a CSV file or a workbook, as coordinates or as node ids."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from moportfolio.core.errors import InputError, format_suggestion, quote_text
+from moportfolio.core.errors import InputError, format_suggestion, format_unknown_name, quote_text
 from moportfolio.formats.content import FilePath
 from moportfolio.formats.tabular.dispatch import read_grids
+from moportfolio.formats.tabular.roles import DATA_ROLE, parse_declared_roles
 from moportfolio.routing.readers.cells import parse_coordinate, split_coordinate_pair
-from moportfolio.routing.readers.delivery_columns import find_delivery_columns, read_delivery_fields
+from moportfolio.routing.readers.delivery_columns import (
+    DELIVERY_ROLES,
+    find_delivery_columns,
+    read_delivery_fields,
+)
 from moportfolio.routing.readers.stops_header import (
     GENERIC_ID_HEADINGS,
     Layout,
@@ -28,13 +33,26 @@ class StopRecords(NamedTuple):
     are_degrees: bool
 
 
-def read_stop_records(path: FilePath, nodes: Collection[str], encoding: str | None) -> StopRecords:
+def read_stop_records(
+    path: FilePath, nodes: Collection[str], encoding: str | None, role: Sequence[str] = ()
+) -> StopRecords:
     """Read the first visible sheet that has content. `nodes` are the network's node ids."""
     table = find_table(_read_rows(path, encoding), nodes)
+    declared_roles = parse_declared_roles(role, table.header)
+    for heading, text in declared_roles.items():
+        if text.split()[0].lower() not in (*DELIVERY_ROLES, DATA_ROLE, "name"):
+            raise InputError(
+                f"--role: {format_unknown_name('role', text, [*DELIVERY_ROLES, DATA_ROLE, 'name'])}"
+            )
+        if text.lower() == "name":
+            table = table._replace(
+                layout=table.layout._replace(name_column=table.header.index(heading))
+            )
+    table = table._replace(declared_roles=declared_roles)
     delivery_columns = find_delivery_columns(table)
     if table.layout.kind == "node" and table.header:
         table = table._replace(layout=_select_node_column(table, delivery_columns.values(), nodes))
-    layout, header, rows = table
+    layout, header, rows, _ = table
     used = {*layout.columns, layout.name_column, *delivery_columns.values()}
     note_columns = [index for index, heading in enumerate(header) if heading and index not in used]
     fields = read_delivery_fields(table, delivery_columns)
@@ -61,6 +79,11 @@ def _read_rows(path: FilePath, encoding: str | None) -> list[Row]:
         if len(rows) > MAX_ROWS:
             raise InputError(f"there are more than {MAX_ROWS:,} rows. Give fewer stops.")
         if rows and not grid.is_hidden:
+            for row_index, _ in sorted(grid.struck_cells)[:1]:
+                raise InputError(
+                    f"row {row_index + 1} is struck through, so it may no longer be a stop. Delete "
+                    "it, or remove the line through it."
+                )
             return rows
     raise InputError("there are no stops. Add a row for each, with its latitude and longitude.")
 
@@ -69,7 +92,7 @@ def _select_node_column(
     table: Table, delivery_columns: Collection[int], nodes: Collection[str]
 ) -> Layout:
     """Return the layout, after checking that a heading such as "id" is over node ids."""
-    layout, header, rows = table
+    layout, header, rows, _ = table
     if normalize_heading(header[layout.columns[0]]) not in GENERIC_ID_HEADINGS:
         return layout
     values = {

@@ -51,6 +51,7 @@ class Table(NamedTuple):
     layout: Layout
     header: list[str]  # empty if the file has none
     rows: list[Row]
+    declared_roles: dict[str, str] = {}  # by heading
 
 
 def normalize_heading(heading: str) -> str:

@@ -12,13 +12,14 @@ from moportfolio.routing.fleet.plan import FleetPlan
 from moportfolio.routing.formatting import format_time
 from moportfolio.routing.highways import split_tag
 from moportfolio.routing.roads import Roads
-from moportfolio.routing.routes import sum_demands
+from moportfolio.routing.routes import list_loads
 from moportfolio.routing.stops import Stop, convert_load
 from moportfolio.routing.walk import RoutingResult
 
 COLUMNS = (
     *("vehicle", "order", "name", "arrival", "service start", "departure", "earliest", "latest"),
     *("demand", "load after", "driven", "streets", "notes", "node", "latitude", "longitude", "row"),
+    "pickup",
 )
 type SheetRow = dict[str, object]
 
@@ -26,19 +27,19 @@ type SheetRow = dict[str, object]
 def build_route_rows(result: RoutingResult, number: int) -> list[SheetRow]:
     """Return the rows of vehicle `number`, counted from 1: its start, its stops and its end."""
     roads, route = result.roads, result.routes[number - 1]
-    load, arc_count = sum_demands(visit.stop for visit in route.visits), 0
-    has_demands = any(visit.stop.demand is not None for visit in route.visits)
+    stops, arc_count = [visit.stop for visit in route.visits], 0
+    has_loads = any((stop.demand, stop.pickup) != (None, None) for stop in stops)
+    loads = [convert_load(load) if has_loads else None for load in list_loads(stops)]
     rows: list[SheetRow] = [
         {
             "order": "start",
             "node": route.walk[0],
             "departure": _format_cell_time(result, route.departure),
-            "load after": convert_load(load) if has_demands else None,
+            "load after": loads[0],
             "driven": 0,
         }
     ]
     for order, visit in enumerate(route.visits, 1):
-        load -= sum_demands([visit.stop])
         start = visit.service_start
         departure = None if start is None else start + (visit.stop.service or 0)
         rows.append(
@@ -48,7 +49,7 @@ def build_route_rows(result: RoutingResult, number: int) -> list[SheetRow]:
                 "arrival": _format_cell_time(result, visit.arrival),
                 "service start": _format_cell_time(result, start),
                 "departure": _format_cell_time(result, departure),
-                "load after": convert_load(load) if has_demands else None,
+                "load after": loads[order],
                 "driven": _round_amount(visit.driven),
                 "streets": _format_streets(roads, route.arcs[arc_count : visit.arc_count]),
             }
@@ -101,6 +102,7 @@ def _describe_stop(result: RoutingResult, stop: Stop) -> SheetRow:
         "earliest": _format_cell_time(result, stop.earliest),
         "latest": _format_cell_time(result, stop.latest),
         "demand": convert_load(stop.demand),
+        "pickup": convert_load(stop.pickup),
         "notes": stop.notes,
         "node": stop.node,
         "row": stop.row or None,

@@ -2,7 +2,6 @@
 
 const SUGGESTION_LABELS = {
   periods: (years) => `Plan by year (${years})`,
-  option_column: (column) => `Choose one “${column}” for each id`,
   uncertain: (columns) => `Treat ${columns.join(", ")} as uncertain`,
 };
 
@@ -73,6 +72,7 @@ class SetupScreen {
       html.details({ open: this.isExpanded, ontoggle: ({ target }) => (this.isExpanded = target.open) }, html.summary({}, "More ways to read the file"),
         renderColumnSelect("id", "Column of ids", columns, "Automatic"),
         renderColumnSelect("option_column", "Column that names the alternatives of one id", columns, "None"),
+        renderLines("role", "What a column is", "Length=duration"),
         renderLines("where", "Keep only rows with", "status=approved"),
         renderLines("metric", "Formulas to use as columns", "net = benefit - cost"),
         renderLines("score", "Numbers for ratings", "rating:Red=5,Amber=3,Green=1"),
@@ -119,14 +119,17 @@ class SetupScreen {
       html.button({ id: "apply-cells" }, cells.length > 1 ? "Use these numbers" : "Use this number"));
   }
 
-  renderRows({ table, notes, skipped }) {
+  renderRows({ table, notes, skipped, roles, unused_columns: unusedColumns = [] }) {
     const header = ["Row", ...table.columns];
     const numeric = header.map((name) => table.numeric_columns.includes(name));
     return [
       notes.length > 0 && [html.h3({}, "How it was read"), html.ul({ id: "notes", class: "note" }, notes.map((note) => html.li({}, note)))],
+      unusedColumns.length > 0 && html.p({ id: "unused-columns", class: "note" }, `Not used: ${unusedColumns.map((name) => truncateText(name, 40)).join(", ")}.`),
       html.h3({}, `${table.rows.length < table.row_count ? `The first ${formatInteger(table.rows.length)} of ` : ""}${formatCount(table.row_count, "row")} read`),
       html.div({ id: "preview-rows", class: "table", tabindex: 0 }, html.table({},
-        html.thead({}, html.tr({}, header.map((name, index) => html.th({ class: numeric[index] && "number" }, truncateText(name, 40))))),
+        html.thead({}, html.tr({}, header.map((name, index) => html.th({ class: numeric[index] && "number" }, truncateText(name, 40)))),
+          roles && html.tr({ id: "column-roles", class: "note" }, header.map((name, index) =>
+            html.td({ class: numeric[index] && "number" }, index ? (Object.hasOwn(roles, name) ? roles[name] : "–") : "Role")))),
         html.tbody({}, table.rows.map((cells) => html.tr({}, cells.map((cell, index) => html.td({ class: numeric[index] && "number" }, truncateText(cell, 40)))))))),
       skipped.length > 0 && [
         html.h3({}, `${formatCount(skipped.length, "row")} skipped`),

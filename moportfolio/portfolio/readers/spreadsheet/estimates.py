@@ -1,23 +1,28 @@
 """Three-point estimates, success probabilities and risk groups in the columns of a sheet."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 
-from moportfolio.core.errors import InputError, normalize_text, quote_text
-from moportfolio.formats.tabular.flags import is_placeholder, normalize_keyword
-from moportfolio.formats.tabular.numbers import NumberFormat, parse_typed_number
-from moportfolio.formats.values import Cell, Number, format_cell
-from moportfolio.portfolio.readers.spreadsheet.periods import spread_amount
+from moportfolio.core.errors import InputError, normalize_text, prefix_error_location, quote_text
+from moportfolio.formats.tabular.flags import is_placeholder
+from moportfolio.formats.tabular.numbers import NumberFormat, parse_number, parse_typed_number
+from moportfolio.formats.values import Cell, Number, describe_value, format_cell, is_number
+from moportfolio.portfolio.readers.context import ParseContext
+from moportfolio.portfolio.readers.spreadsheet.estimate_headings import (
+    find_percentile,
+    has_unordered_ends,
+)
+from moportfolio.portfolio.readers.spreadsheet.roles import ColumnRoles
+from moportfolio.portfolio.readers.spreadsheet.schedules import spread_amount
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.names import match_columns, remove_unit
 
 DEFAULT_CORRELATION = Decimal("0.5")
 NUMERIC_PARTS = ("low", "likely", "high", "probability")
 
-_PART = r"low|likely|most likely|high|probability|percentiles"
-_PART_HEADING = re.compile(rf"(.+?)[ _:,(-]+({_PART})\)?|({_PART})[ _:-]+(.+)", re.IGNORECASE)
-_PROBABILITY_HEADINGS = ("probability", "probabilityofsuccess", "successprobability")
+_AMOUNT = r"[^\s\d±/–—]{0,3} ?\d[\d.,']*(?: \d{3})* ?[€$£%]?"
+_RANGE = re.compile(rf"({_AMOUNT}) ?(?:[-–—/]|\.\.|to) ?({_AMOUNT})(?: ?[-–—/] ?({_AMOUNT}))?")
+_MARGIN = re.compile(rf"({_AMOUNT})? ?\(?(?:±|\+/?-) ?({_AMOUNT})\)?")
 
 
 def parse_percentiles(cell: Cell) -> list[Number]:
@@ -30,29 +35,75 @@ def parse_percentiles(cell: Cell) -> list[Number]:
     return [int(number) if number == int(number) else number for number in numbers]
 
 
+def parse_range(cell: Cell, decimal_mark: str, likely: Cell = None) -> list[Number] | None:
+    """Parse "10-20", "10/15/30" or "15 ± 20%" into low, likely and high; None for other cells.
+
+    Without a likely value in the cell, it is `likely`, or else the midpoint.
+    """
+
+    def parse_amount(text: str) -> Number:
+        if (amount := parse_number(text.strip(), decimal_mark)) is None:
+            raise InputError(f"cannot read the range {quote_text(format_cell(cell))}. Write 10-20.")
+        return amount
+
+    text = cell[:100] if isinstance(cell, str) and not re.match(r"\d{4}-\d\d-\d\d", cell) else ""
+    center = likely if is_number(likely) else None
+    if match := _MARGIN.fullmatch(text):
+        center = parse_amount(match[1]) if match[1] else center or 0
+        margin = Decimal(parse_amount(match[2]) * (center if "%" in match[2] else 1)).copy_abs()
+        return [center - margin, center, center + margin]
+    if (match := _RANGE.fullmatch(text)) is None:
+        return None
+    low, *middle, high = (parse_amount(part) for part in match.groups() if part)
+    return [low, *(middle or [Decimal(low + high) / 2 if center is None else center]), high]
+
+
 class EstimateLayout:
     """The columns that describe the distribution of another: "cost low" and "cost high"."""
 
-    def __init__(self, columns: Sequence[str]) -> None:
-        keys = {normalize_keyword(remove_unit(column)): column for column in columns}
-        self.probability_column = next(
-            (keys[key] for key in _PROBABILITY_HEADINGS if key in keys), None
-        )
-        self.group_column = keys.get("riskgroup")
-        parts: dict[str, dict[str, str]] = {}
-        for heading in columns:
-            match = _PART_HEADING.fullmatch(remove_unit(heading)[:200])
-            if match and heading != self.probability_column:
-                name = remove_unit(match[1] or match[4])
-                column = (match_columns(name, [*columns, *parts]) or [name])[0]
-                parts.setdefault(column, {})[(match[2] or match[3]).lower().split()[-1]] = heading
+    def __init__(self, roles: ColumnRoles, cells: Mapping[str, Sequence[Cell]]) -> None:
+        self._cells = cells
+        self.probability_column = roles.get_heading("probability")
+        self.group_column = roles.get_heading("risk group")
         # Column to the heading of each part. "likely" stands in for a missing column.
-        self.parts = {
-            column: headings
-            for column, headings in parts.items()
-            if (column in columns or "likely" in headings)
-            and headings.keys() & {"low", "high", "probability"}
-        }
+        self.parts = {column: dict(parts) for column, parts in roles.estimate_parts.items()}
+
+    def add_range_cells(self, column: str) -> None:
+        """Give `column` estimates if some of its own cells are ranges."""
+        texts = (cell for cell in self._cells.get(column, ()) if isinstance(cell, str))
+        if any(_RANGE.fullmatch(text[:100]) or _MARGIN.fullmatch(text[:100]) for text in texts):
+            self.parts.setdefault(column, {}).setdefault("range", column)
+
+    def parse_cells(self, context: ParseContext, columns: Collection[str]) -> None:
+        """Split the ranges of `columns` into parts, and read percentages as fractions."""
+        for column in columns:
+            headings = self.parts[column]
+            for heading in filter(None, map(headings.get, ("low", "high"))):
+                if "%" in heading and "%" not in column:
+                    raise InputError(
+                        f"column {quote_text(heading)} is in percent, and {quote_text(column)} is "
+                        'not. Write amounts, or a range such as "±20%" under '
+                        f"{quote_text(f'{column} range')}."
+                    )
+            if "range" in headings:
+                self._split_ranges(context, column, headings)
+        for heading in {self.parts[column].get("probability", "") for column in columns}:
+            rows = [row for row in context.projects if is_number(row.get(heading))]
+            is_percent = re.search(r"%|percent|pct", heading, re.IGNORECASE)
+            if is_percent and any(row[heading] > 1 for row in rows):
+                for row in rows:
+                    row[heading] = Decimal(row[heading]) / 100
+
+    def _split_ranges(self, context: ParseContext, column: str, headings: dict[str, str]) -> None:
+        heading = headings["range"]
+        low, high = (headings.setdefault(end, f"{column} {end}") for end in ("low", "high"))
+        for row, number in zip(context.projects, context.row_numbers, strict=True):
+            with prefix_error_location(f"row {number}, column {quote_text(heading)}"):
+                cell, decimal_mark = row.get(heading), context.number_format.decimal_mark
+                if points := parse_range(cell, decimal_mark, row.get(column)):
+                    row[low], row[column], row[high] = points
+                elif heading != column and not is_placeholder(cell):
+                    raise InputError(f"{describe_value(cell)} is not a range. Write 10-20 or ±5.")
 
     def add_probability(self, column: str) -> None:
         """Apply the sheet's probability column to `column`, unless it has its own."""
@@ -71,7 +122,8 @@ class EstimateLayout:
                 row[column] = self._build_estimate(row, column, headings, percentiles)
         for column in columns:
             for heading in self.parts.get(column, {}).values():
-                row.pop(heading, None)
+                if heading != column:
+                    row.pop(heading, None)
 
     def _build_estimate(
         self, row: Document, column: str, headings: dict[str, str], percentiles: list[Number] | None
@@ -88,6 +140,8 @@ class EstimateLayout:
             )
         estimate: Document = {"likely": likely}
         if low is not None and high is not None:
+            if has_unordered_ends(headings.values()):
+                low, high = sorted((low, high), key=_compute_total)
             totals = [_compute_total(amount) for amount in (low, likely, high)]
             if totals != sorted(totals):
                 raise InputError(
@@ -95,6 +149,8 @@ class EstimateLayout:
                     f"{', '.join(map(format_cell, totals))}. Correct the estimates."
                 )
             estimate = dict(zip(NUMERIC_PARTS, _align_profiles(low, likely, high), strict=False))
+            ends = [find_percentile(headings[end]) for end in ("low", "high")]
+            percentiles = percentiles if None in ends else list(filter(None, ends))
             if not is_placeholder(cell := row.get(headings.get("percentiles", ""))):
                 percentiles = parse_percentiles(cell)
             estimate |= {"percentiles": percentiles} if percentiles else {}

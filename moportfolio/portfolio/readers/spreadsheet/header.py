@@ -4,13 +4,18 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import islice
 
-from moportfolio.core.errors import InputError, normalize_text, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    format_quoted_list,
+    format_unknown_name,
+    normalize_text,
+    quote_text,
+)
 from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
 from moportfolio.formats.tabular.numbers import read_cell
 from moportfolio.formats.tabular.table import Grid, count_filled, format_column_letters
 from moportfolio.formats.values import Cell, format_cell
 from moportfolio.portfolio.readers.spreadsheet.spans import is_year
-from moportfolio.portfolio.schema.messages import format_quoted_list, format_unknown_name
 
 MAX_COLUMNS = 2_000
 MAX_SEARCHED_ROWS = 100

@@ -4,9 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from moportfolio.core.errors import normalize_text, quote_text
+from moportfolio.core.errors import format_quoted_list, normalize_text, quote_text
 from moportfolio.formats.values import Cell, format_cell
-from moportfolio.portfolio.schema.messages import format_quoted_list
 
 MAX_INFERRED_ID_LENGTH = 120
 

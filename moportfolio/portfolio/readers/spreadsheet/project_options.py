@@ -1,19 +1,20 @@
 """Rows that share an id and differ in `option`, as the alternatives of one project."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from moportfolio.core.errors import InputError, normalize_text, quote_text
-from moportfolio.formats.tabular.flags import normalize_keyword
+from moportfolio.formats.tabular.headings import split_heading
 from moportfolio.formats.values import Cell, format_cell
 from moportfolio.portfolio.readers.context import ParseContext
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.names import match_columns
+
+_OPTION_WORDS = {"option", "alternative", "variant", "variante"}
+_FILLER_WORDS = {"project", "name", "id", "no", "design", "scope", "funding", "delivery"}
 
 
-def find_option_heading(headings: Iterable[str], ignored: Collection[str]) -> str | None:
-    """Return the column headed "option", unless it is among the values of --ignore."""
-    matches = (heading for heading in headings if normalize_keyword(heading) == "option")
-    return next((heading for heading in matches if not match_columns(heading, ignored)), None)
+def is_option_heading(heading: str) -> bool:
+    words = {word.removesuffix("s") for word in split_heading(heading)} - _FILLER_WORDS
+    return len(words) == 1 and words <= _OPTION_WORDS
 
 
 def has_alternatives(id_cells: Sequence[Cell], option_cells: Sequence[Cell]) -> bool:
@@ -22,35 +23,42 @@ def has_alternatives(id_cells: Sequence[Cell], option_cells: Sequence[Cell]) -> 
     return None in keys or len(set(keys)) < len(keys)
 
 
-def assign_option_ids(
-    id_cells: Sequence[Cell], option_cells: Sequence[Cell], row_numbers: Sequence[int]
+def fill_ids(
+    id_cells: Sequence[Cell], qualifiers: Sequence[Cell], row_numbers: Sequence[int]
 ) -> list[str]:
-    """Return each row's project id. An option without one continues the project above it."""
+    """Return each row's id. A row with only a qualifier continues the project above."""
     ids: list[str] = []
-    rows_by_option: dict[str, dict[str | None, int]] = {}
-    first_ids: dict[str, str] = {}  # by spelling, of the projects with options
-    for cell, option, row_number in zip(id_cells, option_cells, row_numbers, strict=True):
-        if cell is None and (option is None or not ids):
+    for cell, qualifier, row_number in zip(id_cells, qualifiers, row_numbers, strict=True):
+        if cell is None and (qualifier is None or not ids):
             raise InputError(f"row {row_number}: the project has no id. Write one.")
         ids.append(ids[-1] if cell is None else format_cell(cell))
-        earlier = rows_by_option.setdefault(ids[-1], {})
+    return ids
+
+
+def validate_options(
+    ids: Sequence[str], option_cells: Sequence[Cell], row_numbers: Sequence[int]
+) -> None:
+    """Raise InputError unless the rows of each project have distinct options."""
+    rows_by_option: dict[str, dict[str | None, int]] = {}
+    first_ids: dict[str, str] = {}  # by spelling, of the projects with options
+    for project_id, option, row_number in zip(ids, option_cells, row_numbers, strict=True):
+        earlier = rows_by_option.setdefault(project_id, {})
         key = None if option is None else format_cell(option)
         if earlier and (key is None or key in earlier or None in earlier):
             raise InputError(
                 f"rows {earlier.get(key) or min(earlier.values())} and {row_number} both have the "
-                f'id {quote_text(ids[-1])}. Give each its own "option", or its own id.'
+                f'id {quote_text(project_id)}. Give each its own "option", or its own id.'
             )
         if key is not None and not earlier:
             # Read as two projects, the alternatives could both be chosen.
-            first_id = first_ids.setdefault(normalize_text(ids[-1]).rstrip("."), ids[-1])
-            if first_id != ids[-1] and key not in rows_by_option[first_id]:
+            first_id = first_ids.setdefault(normalize_text(project_id).rstrip("."), project_id)
+            if first_id != project_id and key not in rows_by_option[first_id]:
                 raise InputError(
-                    f"row {row_number}: the id {quote_text(ids[-1])} is almost that of "
+                    f"row {row_number}: the id {quote_text(project_id)} is almost that of "
                     f"{quote_text(first_id)}, in row {min(rows_by_option[first_id].values())}. "
                     "Spell them alike if they are options of one project, or else rename one."
                 )
         earlier[key] = row_number
-    return ids
 
 
 def inherit_project_values(rows: Sequence[Document], ids: Sequence[str]) -> list[Document]:

@@ -1,15 +1,15 @@
 """The sheet of projects: its columns, its rows, and the numbers in them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
 
 from moportfolio.core.errors import InputError, normalize_text, quote_text
 from moportfolio.core.text import format_truncated_list
+from moportfolio.formats.tabular.names import find_column, match_columns
 from moportfolio.formats.tabular.numbers import read_cell
-from moportfolio.formats.tabular.table import Grid, count_filled, validate_cell_count
+from moportfolio.formats.tabular.table import count_filled, validate_cell_count
 from moportfolio.formats.values import Cell, format_cell
 from moportfolio.portfolio.readers.context import ParseContext
-from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.selection import FILTERED, filter_projects
 from moportfolio.portfolio.readers.spreadsheet.delimiters import validate_alignment
 from moportfolio.portfolio.readers.spreadsheet.header import (
@@ -21,29 +21,26 @@ from moportfolio.portfolio.readers.spreadsheet.header import (
 from moportfolio.portfolio.readers.spreadsheet.ids import (
     append_subproject_names,
     create_distinct_ids,
-    find_name_column,
     infer_id_column,
 )
 from moportfolio.portfolio.readers.spreadsheet.project_options import (
-    assign_option_ids,
-    find_option_heading,
-    has_alternatives,
+    fill_ids,
     inherit_project_values,
 )
+from moportfolio.portfolio.readers.spreadsheet.roles import RULE_ROLES, ColumnRoles
 from moportfolio.portfolio.readers.spreadsheet.rows import (
+    AmbiguousRowsError,
     RowClassification,
     RowClassifier,
     RowLayout,
-    create_ambiguity_error,
     format_excerpt,
     format_row_ranges,
 )
-from moportfolio.portfolio.readers.spreadsheet.rule_headings import find_rule_columns
 from moportfolio.portfolio.readers.spreadsheet.sheet_numbers import SheetNumbers
+from moportfolio.portfolio.readers.spreadsheet.sheet_set import SheetSet
 from moportfolio.portfolio.readers.spreadsheet.spans import fill_merged_cells, join_header_rows
 from moportfolio.portfolio.schema.defaults import DEFAULT_OBJECTIVES
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.names import find_column, match_columns
 from moportfolio.portfolio.schema.source import Skipped
 
 MAX_ROWS = 100_000
@@ -55,23 +52,15 @@ _SAMPLE_CELLS = 300
 class ProjectSheet:
     """A grid with one project, or one option of a project, in each row.
 
-    Args:
-        grid: The sheet.
-        options: The input options, merged with the workbook's settings.
-        expected_names: The columns that options and settings name, which identify the header.
-        is_literal: Whether the workbook has the layout of `convert`, in which text stays text.
-        uses_default_names: Whether "PROFIT (k€)" is renamed to "profit", and so on.
+    In a workbook with the layout of `convert`, text stays text. In a file with nothing but
+    projects and no objectives, "PROFIT (k€)" is renamed to "profit", and so on.
     """
 
-    def __init__(
-        self,
-        grid: Grid,
-        options: InputOptions,
-        expected_names: Collection[str],
-        is_literal: bool,
-        uses_default_names: bool,
-    ) -> None:
+    def __init__(self, sheets: SheetSet) -> None:
+        grid, options, expected_names = sheets.project_grid, sheets.options, sheets.expected_names
+        is_literal = grid.name == "projects" and bool(sheets.get_grids("settings"))
         self.grid, self._options, self._is_literal = grid, options, is_literal
+        self._kept_ids = sheets.settings.project_ids
         if not grid.is_converted:
             validate_orientation(grid, expected_names)
         header_index = 0 if grid.is_converted else find_header(grid, expected_names)
@@ -82,7 +71,7 @@ class ProjectSheet:
         self.header_row = header_index + 1
         rows = self._get_body_rows()
         self._indices = name_columns(self._header, rows, is_literal)
-        if uses_default_names:
+        if sheets.has_only_projects and not options.list_objectives():
             self._indices = _apply_default_names(self._indices)
         width = max(self._indices.values()) + 1
         validate_cell_count(width * len(rows))
@@ -92,17 +81,17 @@ class ProjectSheet:
         self.cells = {
             name: [row[index] for row in self._rows] for name, index in self._indices.items()
         }
-        self._id_column = self._find_declared_id()
-        self.unused_option_column: str | None = None
-        self.option_column = self._find_option_column()
-        self.rule_columns = find_rule_columns(
-            self.cells, options, expected_names, grid.is_converted
-        )
+        self.roles = roles = ColumnRoles(self.cells, options, sheets.calendar, sheets.is_mentioned)
+        self.option_column, self._period_column = map(roles.get_heading, ("option", "period"))
+        has_shared_ids = self.option_column or self._period_column
+        self._id_column = roles.get_key_column() if has_shared_ids else roles.get_heading("id")
+        self.rule_columns = [heading for heading, _ in roles.list_roles(*RULE_ROLES, "lag")]
         self.numeric_columns = list(filter(self._is_numeric, self._indices))
         self.numbers = SheetNumbers(
             grid, self.header_row, self._indices, self.cells, self.numeric_columns
         )
         self._project_indices: list[int] = []
+        self.id_column = self._id_column  # or the one that `read_projects` infers
 
     def get_row_number(self, index: int) -> int:
         return self.header_row + 1 + index
@@ -138,34 +127,8 @@ class ProjectSheet:
                 f"{last}."
             )
 
-    def _find_declared_id(self) -> str | None:
-        if self._options.id is not None:
-            return find_column(self._options.id, self._indices, "--id")
-        matches = (name for name in self._indices if normalize_text(name) == "id")
-        return "id" if "id" in self._indices else next(matches, None)
-
-    def _find_option_column(self) -> str | None:
-        """Return the column that names alternatives: the declared one, or "option" in a plan."""
-        key_column = self._id_column or find_name_column(self.cells)
-        if self._options.option_column is not None:
-            column: str | None = find_column(
-                self._options.option_column, self.cells, "--option-column"
-            )
-            if key_column in (None, column):
-                raise InputError("--option-column needs a column of project ids. Add --id COL.")
-        elif (column := find_option_heading(self.cells, self._options.ignore)) is None:
-            return None
-        elif key_column is None or self._options.periods is None:
-            if key_column is not None and has_alternatives(
-                self.cells[key_column], self.cells[column]
-            ):
-                self.unused_option_column = column
-            return None
-        self._id_column = key_column
-        return column
-
     def _is_numeric(self, name: str) -> bool:
-        if name in (self._id_column, self.option_column) or name in self.rule_columns:
+        if name in (self._id_column, self.option_column, self._period_column, *self.rule_columns):
             return False
         cells = [cell for cell in self.cells[name] if cell is not None]
         sample = cells[:: len(cells) // _SAMPLE_CELLS + 1]
@@ -183,6 +146,9 @@ class ProjectSheet:
             return RowClassification(list(range(len(self._rows))))
         keep_rows, skip_rows = map(self._options.parse_row_numbers, ("keep_rows", "skip_rows"))
         skip_rows -= set(range(self.header_row))  # titles
+        for index, cell in enumerate(self.cells.get("id", ()) if self._kept_ids else ()):
+            if format_cell(cell) in self._kept_ids:
+                keep_rows |= {self.get_row_number(index)} - skip_rows
         for option, numbers in (("--keep-rows", keep_rows), ("--skip-rows", skip_rows)):
             for number in (min(numbers), max(numbers)) if numbers else ():
                 self._validate_row_number(number, option)
@@ -191,7 +157,9 @@ class ProjectSheet:
                 f"row {min(common)} is in --keep-rows and --skip-rows. Keep it in one."
             )
         numeric = self.numeric_columns
-        width = len(self._rows[0])
+        width, name_column = len(self._rows[0]), self.roles.get_heading("name") or ""
+        used = {self._id_column, name_column, *summed_columns}
+        used_indices = {index for name, index in self._indices.items() if name in used} | {0}
         layout = RowLayout(
             header=self._header[:width] + [None] * (width - len(self._header)),
             first_row_number=self.get_row_number(0),
@@ -202,9 +170,13 @@ class ProjectSheet:
                 for name in [name for name in summed_columns if name in numeric] or numeric
             ],
             id_index=self._indices.get(self._id_column or ""),
-            name_index=self._indices.get(find_name_column(self.cells.keys() - set(numeric)) or ""),
+            name_index=None if name_column in numeric else self._indices.get(name_column),
             option_index=self._indices.get(self.option_column or ""),
-            requires_id=self._options.id is not None and self.option_column is None,
+            requires_id=self._options.id is not None
+            and not (self.option_column or self._period_column),
+            struck_rows={
+                row + 1 for row, column in self.grid.struck_cells if column in used_indices
+            },
             keep_rows=keep_rows,
             skip_rows=skip_rows,
             skips_incomplete=self._options.skip_incomplete and bool(summed_columns),
@@ -239,7 +211,7 @@ class ProjectSheet:
             self._options.parse_row_numbers("keep_rows"),
         )
         if rows.ambiguous:
-            raise create_ambiguity_error(rows.ambiguous, self._rows, self.get_row_number(0))
+            raise AmbiguousRowsError(rows.ambiguous, self._rows, self.get_row_number(0))
         if not indices:
             raise InputError(
                 f"no row under the header in row {self.header_row} is a project. "
@@ -253,14 +225,19 @@ class ProjectSheet:
         mask = [True] * len(indices)
         if conditions := self._options.parse_conditions():
             scope = ParseContext(
-                {}, list(columns), number_format=self.numbers.number_format, notes=context.notes
+                {},
+                list(columns),
+                number_format=self.numbers.number_format,
+                notes=context.notes,
+                literal_columns=context.literal_columns,
             )
             records = _build_records(columns)
-            if self.option_column is not None:
-                records = inherit_project_values(records, self._assign_option_ids())
+            if self.option_column or self._period_column:
+                records = inherit_project_values(records, self._list_shared_ids())
             mask = filter_projects(conditions, records, scope)
         selected_indices = self.numbers.selected_indices = list(compress(indices, mask))
         ids, id_column = self._create_ids(context, mask)
+        self.id_column = id_column
         columns = {name: list(compress(cells, mask)) for name, cells in columns.items()}
         context.document["projects"] = _build_records(self._rename_columns(columns, ids, id_column))
         context.row_numbers = list(map(self.get_row_number, selected_indices))
@@ -271,13 +248,17 @@ class ProjectSheet:
             if not is_selected
         ]
 
-    def _assign_option_ids(self) -> list[str]:
-        id_cells, option_cells = (
+    def select_project_cells(self) -> dict[str, list[Cell]]:
+        """Return each column's cells in the rows that `read_projects` has selected."""
+        indices = self.numbers.selected_indices
+        return {name: [cells[index] for index in indices] for name, cells in self.cells.items()}
+
+    def _list_shared_ids(self) -> list[str]:
+        id_cells, qualifiers = (
             [self.cells[name or ""][index] for index in self._project_indices]
-            for name in (self._id_column, self.option_column)
+            for name in (self._id_column, self._period_column or self.option_column)
         )
-        row_numbers = list(map(self.get_row_number, self._project_indices))
-        return assign_option_ids(id_cells, option_cells, row_numbers)
+        return fill_ids(id_cells, qualifiers, list(map(self.get_row_number, self._project_indices)))
 
     def _create_ids(self, context: ParseContext, mask: list[bool]) -> tuple[list[str], str | None]:
         """Return the ids of the selected rows and their column, and record the omitted ids."""
@@ -298,10 +279,10 @@ class ProjectSheet:
         cells: list[Cell] = list(range(1, len(mask) + 1))
         if column is not None:
             cells = [self.cells[column][index] for index in self._project_indices]
-        if self.option_column is None:
+        if not (self.option_column or self._period_column):
             ids = create_distinct_ids(list(compress(cells, mask)), context.notes, column or "")
         else:
-            cells = list(self._assign_option_ids())
+            cells = list(self._list_shared_ids())
             ids = list(map(str, compress(cells, mask)))
         if not all(mask):
             context.omitted_ids |= {format_cell(cell) for cell in cells if cell is not None} - set(
@@ -314,7 +295,9 @@ class ProjectSheet:
     ) -> dict[str, list[Cell]]:
         """Put "id" and "name" first, and keep the columns that they come from."""
         result: dict[str, list[Cell]] = {"id": list(ids)}
-        name_column = None if self._is_literal else find_name_column(columns)
+        name_column = self.roles.get_heading("name")
+        if name_column and self._is_literal and not self.roles.by_heading[name_column].is_declared:
+            name_column = None
         if name_column is not None and (name_column != id_column or name_column == "name"):
             result["name"] = columns[name_column]
             if self._options.periods is not None:
@@ -322,8 +305,8 @@ class ProjectSheet:
         for name, cells in columns.items():
             if normalize_text(name) == "id" and name == id_column:
                 continue
-            if name == "id":
-                result["id (original)"] = cells
+            if name == "id" or (name == "name" != name_column and "name" in result):
+                result[f"{name} (original)"] = cells
             elif name != name_column or normalize_text(name) != "name" or "name" not in result:
                 result[name] = cells
         return result

@@ -5,13 +5,17 @@ from contextlib import AbstractContextManager
 from decimal import Decimal
 from typing import NamedTuple
 
-from moportfolio.core.errors import InputError, prefix_error_location, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    format_unknown_name,
+    prefix_error_location,
+    quote_text,
+)
 from moportfolio.formats.tabular.flags import is_blank, normalize_keyword, parse_boolean
 from moportfolio.formats.tabular.numbers import NumberFormat, parse_typed_number, read_cell
 from moportfolio.formats.tabular.table import UNCALCULATED, Grid, count_filled
 from moportfolio.formats.values import Cell, Number, describe_value, format_cell, is_number
 from moportfolio.portfolio.readers.selection import RECALCULATE_ADVICE
-from moportfolio.portfolio.schema.messages import format_unknown_name
 
 REMARK_HEADINGS = {"note", "notes", "comment", "comments", "remarks", "reason", "description"}
 
@@ -37,6 +41,7 @@ class RecordSheet:
         self.title = f"sheet {quote_text(grid.name or '')}"
         self._rows = [(number, row) for number, row in enumerate(grid.rows, 1) if count_filled(row)]
         self.header: list[Cell] = []
+        self._corner: list[Cell] = []
         self.header_row = self.first_index = 0
         for position, (number, row) in enumerate(self._rows):
             keywords = list(map(normalize_keyword, row))
@@ -70,7 +75,22 @@ class RecordSheet:
                         f"{record.format_location(index)}: found {UNCALCULATED}. "
                         f"{RECALCULATE_ADVICE}"
                     )
+                if (number - 1, index) in self.grid.struck_cells and not self.is_remark(index):
+                    raise InputError(
+                        f"{record.format_location(index)}: the cell is struck through, so it may "
+                        "no longer apply. Delete it, or remove the line through it."
+                    )
             yield record
+
+    def list_titles(self) -> list[Cell]:
+        """Return the cells above the header, and the typed heading of the first column."""
+        return [
+            cell for row in self.grid.rows[: self.header_row - 1] for cell in row
+        ] + self._corner
+
+    def rename_heading(self, index: int, heading: str) -> None:
+        self._corner = [self.get_heading(index)]
+        self.header[index] = self.keywords[index] = heading
 
     def get_heading(self, index: int) -> Cell:
         return self.header[index] if index < len(self.header) else None
@@ -119,6 +139,9 @@ class Record(NamedTuple):
 
     def get_cell(self, index: int | None) -> Cell:
         return self.cells[index] if index is not None and index < len(self.cells) else None
+
+    def get_first_index(self) -> int:
+        return next(index for index, cell in enumerate(self.cells) if cell is not None)
 
     def get_text(self, index: int | None) -> str | None:
         cell = self.get_cell(index)

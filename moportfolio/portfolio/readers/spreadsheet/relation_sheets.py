@@ -1,25 +1,28 @@
-"""The sheets that refer to projects: links, rules and scenarios."""
+"""The sheets that refer to projects: links and rules."""
 
-import re
+import math
 from collections.abc import Mapping, Sequence
 
-from moportfolio.core.errors import InputError, normalize_text, quote_text
+from moportfolio.core.errors import InputError, format_unknown_name, quote_text
 from moportfolio.formats.tabular.flags import is_blank, normalize_keyword
-from moportfolio.formats.tabular.numbers import NumberFormat, parse_typed_number
+from moportfolio.formats.tabular.names import find_column
 from moportfolio.formats.tabular.table import Grid
 from moportfolio.formats.values import format_cell
+from moportfolio.portfolio.readers.periods import Calendar
 from moportfolio.portfolio.readers.references import ProjectReferenceResolver
 from moportfolio.portfolio.readers.spreadsheet.records import REMARK_HEADINGS, Record, RecordSheet
-from moportfolio.portfolio.readers.spreadsheet.rule_columns import parse_lag
 from moportfolio.portfolio.readers.spreadsheet.rule_headings import find_list_kind
+from moportfolio.portfolio.readers.spreadsheet.schedule_headings import (
+    find_time_unit,
+    infer_schedule_role,
+)
+from moportfolio.portfolio.readers.spreadsheet.schedules import count_periods
 from moportfolio.portfolio.readers.spreadsheet.sheet_kinds import (
     LINK_END_HEADINGS,
     SUBJECT_HEADINGS,
     is_pair_header,
 )
 from moportfolio.portfolio.schema.document import RULE_KINDS, Document
-from moportfolio.portfolio.schema.messages import format_unknown_name
-from moportfolio.portfolio.schema.names import find_column, match_columns
 
 _RULE_WORDS = {normalize_keyword(kind): str(kind) for kind in (*RULE_KINDS, "excludes")}
 _KINDS_WITH_SUBJECT = ("requires", "requires_any", "excludes", "after")
@@ -72,16 +75,18 @@ def read_links_sheet(
     return links
 
 
-def read_rules_sheet(grid: Grid, references: ProjectReferenceResolver) -> list[Document]:
+def read_rules_sheet(
+    grid: Grid, references: ProjectReferenceResolver, calendar: Calendar
+) -> list[Document]:
     def is_header(words: set[str]) -> bool:
         return "rule" in words or is_pair_header(words - REMARK_HEADINGS)
 
     sheet = RecordSheet(grid, is_header, '"project", "rule" and "projects"')
     if "rule" not in sheet.keywords:
         return _read_rule_pairs(sheet, references)
-    indices = sheet.map_headings(
-        {key: key for key in ("name", "rule", "project", "projects", "lag")}
-    )
+    keys = {key: key for key in ("name", "rule", "project", "projects", "lag")}
+    lag_headings = [x for _, x, _ in sheet.iterate_headings() if infer_schedule_role(x) == "lag"]
+    indices = sheet.map_headings(keys | dict.fromkeys(lag_headings, "lag"))
     rules: list[Document] = []
     for record in sheet:
         word = record.get_cell(indices["rule"])
@@ -102,7 +107,9 @@ def read_rules_sheet(grid: Grid, references: ProjectReferenceResolver) -> list[D
         ]
         if not is_blank(lag := record.get_cell(indices.get("lag"))):
             with record.prefix_errors(indices["lag"]):
-                rule["lag"] = parse_lag(lag)
+                rule["lag"] = math.ceil(
+                    count_periods(lag, find_time_unit(lag_headings[0]), calendar)
+                )
         if kind not in _KINDS_WITH_SUBJECT:
             rules.append(rule | {kind: subject + members})
         elif len(subject) != 1:
@@ -137,67 +144,3 @@ def _read_rule_pairs(sheet: RecordSheet, references: ProjectReferenceResolver) -
                 raise InputError(f"{record.format_location(subject_index)}: name one project.")
             rules += _build_rules(kind, subjects[0], members)
     return rules
-
-
-def read_scenarios_sheet(
-    grid: Grid,
-    document: Document,
-    columns: Sequence[str],
-    option_column: str | None,
-    references: ProjectReferenceResolver,
-) -> None:
-    """Put each row's scenarios into the matching rows of `document["projects"]`."""
-    sheet = RecordSheet(grid, lambda words: {"project", "column"} <= words, '"project", "column"')
-    keys = {key: key for key in ("project", "option", "column")}
-    scenario_indices = [
-        index
-        for index, _, _ in sheet.iterate_headings()
-        if sheet.keywords[index] not in keys and not sheet.is_remark(index)
-    ]
-    indices, rows_by_id = (
-        sheet.map_headings(keys, set(scenario_indices)),
-        dict[str, list[Document]](),
-    )
-    for row in document["projects"]:
-        rows_by_id.setdefault(row["id"], []).append(row)
-    for record in sheet:
-        record.reject_unheaded_cells()
-        values = [_parse_scenario(record, index) for index in scenario_indices]
-        name, project = (
-            record.get_text(indices["column"]) or "",
-            record.get_cell(indices["project"]),
-        )
-        if project is None and match_columns(name, ["probability"]):
-            document["scenario_probabilities"] = values
-            continue
-        column = find_column(name, columns, record.format_location(indices["column"]))
-        with record.prefix_errors(indices["project"]):
-            rows = rows_by_id.get(references.resolve_id(project or ""), [])
-        if rows and (option := record.get_text(indices.get("option"))):
-            rows = [
-                row
-                for row in rows
-                if normalize_text(format_cell(row.get(option_column or "")))
-                == normalize_text(option)
-            ]
-            if not rows:
-                location = record.format_location(indices["option"])
-                raise InputError(f"{location}: the project has no option {quote_text(option)}.")
-        for row in rows:
-            if isinstance(row.get(column), dict):
-                raise InputError(
-                    f"{record.format_location()}: this amount is given twice. Keep one."
-                )
-            row[column] = {"scenarios": values}
-
-
-def _parse_scenario(record: Record, index: int) -> object:
-    """Parse a number, or "200; 300" for the amounts by period from the project's start."""
-    cell = record.get_cell(index)
-    if cell is None:
-        raise InputError(f"{record.format_location(index)}: the cell is empty. Write 0 for none.")
-    if not isinstance(cell, str) or ";" not in cell:
-        return record.parse_number(index)
-    with record.prefix_errors(index):
-        parts = filter(None, re.split(r"\s*;\s*", cell))
-        return [parse_typed_number(part, NumberFormat(".")).value for part in parts]

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moportfolio.core.errors import normalize_text, quote_text
+from moportfolio.core.errors import InputError, normalize_text, quote_text
 from moportfolio.core.text import format_truncated_list
 from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
+from moportfolio.formats.tabular.labels import TotalLabel, find_total_labels
 from moportfolio.formats.tabular.numbers import read_cell
 from moportfolio.formats.tabular.table import count_filled
 from moportfolio.formats.values import Cell, format_cell
-from moportfolio.portfolio.readers.spreadsheet.labels import TotalLabel, find_total_labels
 from moportfolio.portfolio.readers.spreadsheet.spans import is_year
 from moportfolio.portfolio.readers.spreadsheet.sums import find_unlabelled_sums, remove_row_counters
 from moportfolio.portfolio.readers.spreadsheet.totals import RowKind, TotalDetector
@@ -43,7 +43,8 @@ class RowLayout(NamedTuple):
     name_index: int | None
     option_index: int | None
     requires_id: bool
-    keep_rows: set[int]  # row numbers
+    struck_rows: set[int]  # row numbers
+    keep_rows: set[int]
     skip_rows: set[int]
     skips_incomplete: bool
 
@@ -68,25 +69,31 @@ def format_row_ranges(numbers: Sequence[int]) -> list[str]:
     return [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
 
 
-def create_ambiguity_error(
-    ambiguous: dict[int, RowKind], rows: Sequence[list[Cell]], first_row_number: int
-) -> AmbiguousInputError:
-    numbers = [first_row_number + index for index in sorted(ambiguous)]
-    descriptions = [
-        f"row {first_row_number + index} ({quote_text(format_excerpt(rows[index]))}) may be a "
-        f"project, but {ambiguous[index].value}"
-        for index in sorted(ambiguous)
-    ]
-    ranges, pronoun = ",".join(format_row_ranges(numbers)), "it" if len(numbers) == 1 else "them"
-    noun = "row" if len(numbers) == 1 else "rows"
-    return AmbiguousInputError(
-        f"{format_truncated_list(descriptions, MAX_LISTED_ROWS, '; ')}. Leave {pronoun} out with "
-        f"--skip-rows {ranges}, or keep {pronoun} with --keep-rows {ranges}.",
-        [
-            Resolution(f"Skip {noun} {ranges}", {"skip_rows": [ranges]}),
-            Resolution(f"Keep {noun} {ranges}", {"keep_rows": [ranges]}),
-        ],
-    )
+class AmbiguousRowsError(AmbiguousInputError):
+    """Rows that may be projects or not. `ambiguous` has the doubt about each row index."""
+
+    def __init__(
+        self, ambiguous: dict[int, RowKind], rows: Sequence[list[Cell]], first_row_number: int
+    ) -> None:
+        self.row_numbers = numbers = [first_row_number + index for index in sorted(ambiguous)]
+        descriptions = [
+            f"row {first_row_number + index} ({quote_text(format_excerpt(rows[index]))}) may be a "
+            f"project, but {ambiguous[index].value}"
+            for index in sorted(ambiguous)
+        ]
+        ranges = ",".join(format_row_ranges(numbers))
+        pronoun, noun = ("it", "row") if len(numbers) == 1 else ("them", "rows")
+        super().__init__(
+            f"{format_truncated_list(descriptions, MAX_LISTED_ROWS, '; ')}. Leave {pronoun} out "
+            f"with --skip-rows {ranges}, or keep {pronoun} with --keep-rows {ranges}.",
+            [
+                Resolution(f"Skip {noun} {ranges}", {"skip_rows": [ranges]}),
+                Resolution(f"Keep {noun} {ranges}", {"keep_rows": [ranges]}),
+            ],
+        )
+
+    def __reduce__(self) -> tuple[type[InputError], tuple[object, ...]]:
+        return InputError, self.args  # for worker processes; `args` do not fit `__init__`
 
 
 class RowClassifier:
@@ -146,6 +153,9 @@ class RowClassifier:
                 and not find_total_labels(row)
             ):
                 outcome = RowKind.PROJECT
+            is_struck = layout.first_row_number + index in layout.struck_rows and not is_kept
+            if outcome is RowKind.PROJECT and is_struck:
+                outcome = RowKind.POSSIBLE_DELETION
             if outcome is RowKind.PROJECT:
                 totals.project_indices.append(index)
                 continue

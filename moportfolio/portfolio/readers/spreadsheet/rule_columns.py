@@ -1,10 +1,11 @@
 """Rules typed beside the projects, in columns such as `requires` and `must`."""
 
+import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import NamedTuple
 
-from moportfolio.core.errors import InputError, normalize_text, quote_text
+from moportfolio.core.errors import InputError, format_quoted_list, normalize_text, quote_text
 from moportfolio.formats.ambiguity import AmbiguousInputError, CellLocation, Resolution
 from moportfolio.formats.tabular.flags import (
     is_blank,
@@ -12,19 +13,19 @@ from moportfolio.formats.tabular.flags import (
     normalize_keyword,
     parse_boolean,
 )
-from moportfolio.formats.tabular.numbers import parse_number
 from moportfolio.formats.tabular.table import UNCALCULATED
 from moportfolio.formats.values import Cell, describe_value, format_cell
+from moportfolio.portfolio.readers.context import ParseContext
 from moportfolio.portfolio.readers.references import ProjectReferenceResolver
 from moportfolio.portfolio.readers.selection import RECALCULATE_ADVICE
+from moportfolio.portfolio.readers.spreadsheet.roles import RULE_ROLES, ColumnRoles
 from moportfolio.portfolio.readers.spreadsheet.rule_headings import (
     GROUP_KINDS,
     RULE_HEADINGS,
     parse_must,
 )
+from moportfolio.portfolio.readers.spreadsheet.schedules import count_periods
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.messages import format_quoted_list
-from moportfolio.portfolio.schema.names import list_columns
 
 
 class RuleCell(NamedTuple):
@@ -35,45 +36,51 @@ class RuleCell(NamedTuple):
 
 
 class RuleColumnReader:
-    """Converts rule columns to rules in JSON form. `omitted_ids` are the projects left out."""
+    """Converts rule columns to rules in JSON form."""
 
-    def __init__(
-        self, rows: list[Document], row_numbers: list[int], omitted_ids: Collection[str]
-    ) -> None:
+    def __init__(self, context: ParseContext, roles: ColumnRoles) -> None:
         self.rules: list[Document] = []
         self.notes: list[str] = []
-        self._rows, self._row_numbers = rows, row_numbers
-        self._references = ProjectReferenceResolver(rows, omitted_ids)
+        self._rows, self._row_numbers = context.projects, context.row_numbers
+        self._calendar, self._roles = context.calendar, roles
+        self._references = ProjectReferenceResolver(context.projects, context.omitted_ids)
 
-    def read_columns(self, kinds: Mapping[str, str], kept_columns: Collection[str] = ()) -> None:
-        """Read the columns in `kinds`, and remove all but `kept_columns` from the rows."""
-        lag_column = next((heading for heading, kind in kinds.items() if kind == "lag"), "")
-        for heading in list_columns(self._rows) if kinds else ():
-            if (kind := kinds.get(heading, "lag")) == "lag":
-                continue
+    def read_columns(self, kept_columns: Collection[str] = ()) -> None:
+        """Read the rule columns, and remove all but `kept_columns` from the rows."""
+        kinds = {heading: role.kind for heading, role in self._roles.list_roles(*RULE_ROLES)}
+        lag_column = self._roles.get_heading("lag") or ""
+        for heading, kind in kinds.items():
             cells = self._collect_cells(heading, lag_column if kind == "after" else "")
-            if normalize_keyword(heading) != normalize_keyword(kind) and cells:
-                self.notes.append(f"Column {quote_text(heading)} is read as {quote_text(kind)}.")
             if kind in GROUP_KINDS:
                 self._read_groups(kind, heading, cells)
             elif kind == "must":
                 self._read_must(heading, cells)
             else:
                 self._read_lists(kind, heading, cells)
-        for heading in kinds.keys() - set(kept_columns):
+        for heading in {*kinds, lag_column} - set(kept_columns):
             for row in self._rows:
                 row.pop(heading, None)
 
     def _collect_cells(self, heading: str, lag_column: str) -> list[RuleCell]:
         """Return one cell for each project. The rows of its options must not disagree."""
         cells: dict[str, RuleCell] = {}
+        first_rows: dict[str, int] = {}
         for row, number in zip(self._rows, self._row_numbers, strict=True):
+            first_row = first_rows.setdefault(row["id"], number)
             if row.get(heading) is None:
                 continue
             entry = RuleCell(number, format_cell(row["id"]), row[heading], row.get(lag_column))
             if entry.cell == UNCALCULATED:
                 raise _create_error(heading, entry, f"found {UNCALCULATED}. {RECALCULATE_ADVICE}")
             first = cells.setdefault(entry.project_id, entry)
+            if first.row_number != first_row and not is_placeholder(entry.cell):
+                raise _create_error(
+                    heading,
+                    entry,
+                    "the rule is typed on one option, but a rule holds for all options of a "
+                    f"project. If that is meant, write it in row {first_row}; if not, make this "
+                    'option a project of its own, and join the two under "at_most_one".',
+                )
             if normalize_keyword(first.cell) != normalize_keyword(entry.cell):
                 raise _create_error(
                     heading,
@@ -91,7 +98,7 @@ class RuleColumnReader:
                 members = dict.fromkeys(self._references.resolve_list(entry.cell))
                 if kind == "excludes" and project_id in members:
                     raise InputError('a project cannot exclude itself. Write "out" under "must".')
-                lag = None if is_blank(entry.lag) else parse_lag(entry.lag)
+                lag = None if is_blank(entry.lag) else self._parse_lag(entry.lag)
             except InputError as error:
                 raise _create_error(heading, entry, str(error)) from None
             present = [other for other in members if other not in self._references.omitted_ids]
@@ -109,6 +116,10 @@ class RuleColumnReader:
                 self.rules.append(
                     {"project": project_id, kind: present} | ({"lag": lag} if lag else {})
                 )
+
+    def _parse_lag(self, cell: Cell) -> int:
+        role = self._roles.by_heading[self._roles.get_heading("lag") or ""]
+        return math.ceil(count_periods(cell, role.unit_months, self._calendar))
 
     def _read_groups(self, kind: str, heading: str, cells: list[RuleCell]) -> None:
         groups: dict[str, tuple[str, list[str]]] = {}
@@ -157,13 +168,6 @@ class RuleColumnReader:
                 f'In column {quote_text(heading)}, "no" leaves a project free to choose '
                 f'({optional_count:,} in all); "out" would forbid it.'
             )
-
-
-def parse_lag(cell: Cell) -> int:
-    lag = parse_number(cell, ".")
-    if lag is None or lag != int(lag):
-        raise InputError(f"a lag is a whole number of periods, found {describe_value(cell)}.")
-    return int(lag)
 
 
 def _create_error(heading: str, entry: RuleCell, problem: str) -> AmbiguousInputError:

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from moportfolio.core.errors import quote_text
 from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
@@ -13,9 +13,7 @@ from moportfolio.formats.tabular.flags import (
 )
 from moportfolio.formats.tabular.table import UNCALCULATED
 from moportfolio.formats.values import Cell, format_cell
-from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.spreadsheet.ids import is_label_heading
-from moportfolio.portfolio.schema.names import match_columns
 
 _LIST_KINDS = ("requires", "requires_any", "excludes", "after")
 GROUP_KINDS = ("at_most_one", "exactly_one", "all_or_none")
@@ -69,38 +67,25 @@ _RULE_STEM = re.compile(
 _MISSPELLING_CUTOFF = 0.85
 
 
-def find_rule_columns(
-    columns: Mapping[str, Sequence[Cell]],
-    options: InputOptions,
-    summed_names: Collection[str],
-    is_converted: bool,
-) -> dict[str, str]:
-    """Return the rule kind of each heading that names one. Their cells must stay as typed."""
-    kinds, has_periods = {}, options.periods is not None
-    for heading, cells in columns.items():
-        if any(match_columns(name, [heading]) for name in options.ignore):
-            continue
-        key = normalize_keyword(heading)
-        stem = _get_stem(heading)
-        if key in RULE_HEADINGS:
-            kinds[heading] = RULE_HEADINGS[key]
-        elif has_periods and key in ("after", "lag"):
-            kinds[heading] = key
-        elif is_converted or any(match_columns(name, [heading]) for name in summed_names):
-            continue
-        elif has_periods and (stem == "after" or stem in map(_remove_plural, _PREDECESSORS)):
-            kinds[heading] = "after"
-        elif stem in _KINDS_BY_SYNONYM:
-            kind = _KINDS_BY_SYNONYM[stem]
-            # "Required" may also hold amounts or dates, and then has no yes at all.
-            if kind != "must" or any(map(parse_must, cells)) or UNCALCULATED in cells:
-                kinds[heading] = kind
-            else:
-                _reject_unclear_rule(heading, cells, columns)
-        elif any(cell is not None for cell in cells):
-            _reject_misspelling(heading, stem)
-            _reject_unclear_rule(heading, cells, columns)
-    return kinds
+def infer_rule_kind(
+    heading: str, columns: Mapping[str, Sequence[Cell]], has_periods: bool, allows_synonym: bool
+) -> str | None:
+    """Return the kind of rule in a column, or None. Raise InputError if that is unclear."""
+    key, stem, cells = normalize_keyword(heading), _get_stem(heading), columns[heading]
+    if key in RULE_HEADINGS or (has_periods and key == "after"):
+        return RULE_HEADINGS.get(key, key)
+    if not allows_synonym:
+        return None
+    if has_periods and (stem == "after" or stem in map(_remove_plural, _PREDECESSORS)):
+        return "after"
+    if kind := _KINDS_BY_SYNONYM.get(stem):
+        # "Required" may also hold amounts or dates, and then has no yes at all.
+        if kind != "must" or any(map(parse_must, cells)) or UNCALCULATED in cells:
+            return kind
+    elif any(cell is not None for cell in cells):
+        _reject_misspelling(heading, stem)
+    _reject_unclear_rule(heading, cells, columns)
+    return None
 
 
 def find_list_kind(heading: str) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from moportfolio.core.errors import InputError, quote_text
+from moportfolio.core.errors import InputError, format_unknown_name, quote_text
 from moportfolio.formats.tabular.flags import normalize_keyword
 from moportfolio.formats.tabular.table import Grid
 from moportfolio.formats.values import (
@@ -15,19 +15,19 @@ from moportfolio.formats.values import (
     validate_format_version,
     validate_sense,
 )
-from moportfolio.portfolio.readers.expressions import parse_periods
 from moportfolio.portfolio.readers.objectives import ObjectiveRequest
 from moportfolio.portfolio.readers.options import InputOptions
+from moportfolio.portfolio.readers.periods import parse_periods
 from moportfolio.portfolio.readers.spreadsheet.estimates import parse_percentiles
 from moportfolio.portfolio.readers.spreadsheet.records import Record, RecordSheet
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.messages import format_unknown_name
 
 _SETTINGS = (
     *("name", "maximize", "minimize", "budget", "max_projects", "format", "periods", "slip"),
     *("current", "uncertain", "percentiles", "correlation", "sample_count", "option_column"),
+    *("role", "outflows", "project"),
 )
-_REPEATABLE_SETTINGS = ("maximize", "minimize", "uncertain")
+_REPEATABLE_SETTINGS = ("maximize", "minimize", "uncertain", "role", "project")
 _SPELLINGS = {normalize_keyword(setting): setting for setting in _SETTINGS} | {
     "maximise": "maximize",
     "minimise": "minimize",
@@ -42,12 +42,14 @@ class Settings:
     options: dict[str, Any] = field(default_factory=dict)  # fields of InputOptions
     percentiles: list[Number] | None = None
     correlation: Cell = None  # within a risk group
+    project_ids: set[str] = field(default_factory=set)  # of rows that only look like totals
 
     def merge_options(self, options: InputOptions) -> InputOptions:
         """Return `options` with these settings in place of those that were not given."""
         defaults = {
             key: value for key, value in self.options.items() if getattr(options, key) in (None, ())
         }
+        defaults["role"] = [*self.options.get("role", ()), *options.role]
         return replace(options, **defaults)
 
 
@@ -88,6 +90,13 @@ def _read_setting(settings: Settings, setting: str, record: Record, index: int) 
             settings.options["periods"] = text
         case "current" | "option_column":
             settings.options[setting] = text
+        case "outflows":
+            with record.prefix_errors(index):
+                settings.options[setting] = InputOptions(outflows=text.lower()).outflows
+        case "role":
+            settings.options.setdefault("role", []).append(text)
+        case "project":
+            settings.project_ids.add(text)
         case "uncertain":
             names = filter(None, map(str.strip, re.split(r"[,;\n]", text)))
             settings.options.setdefault("uncertain", []).extend(names)

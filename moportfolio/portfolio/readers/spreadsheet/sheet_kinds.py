@@ -6,10 +6,11 @@ from collections.abc import Callable, Collection, Sequence
 from moportfolio.core.errors import normalize_text, quote_text
 from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
 from moportfolio.formats.tabular.flags import normalize_keyword
+from moportfolio.formats.tabular.labels import is_limit_label
 from moportfolio.formats.tabular.numbers import read_cell
 from moportfolio.formats.tabular.table import UNCALCULATED, Grid
 from moportfolio.formats.values import format_cell
-from moportfolio.portfolio.readers.spreadsheet.labels import is_limit_label
+from moportfolio.portfolio.readers.periods import find_period
 from moportfolio.portfolio.readers.spreadsheet.rule_headings import find_list_kind
 from moportfolio.portfolio.readers.spreadsheet.spans import is_year
 
@@ -27,6 +28,9 @@ BOUND_HEADINGS = {"min": "min", "minimum": "min", "max": "max", "maximum": "max"
 SUBJECT_HEADINGS = {"project", "projectid", "projectname", "id"}
 
 _SEARCHED_ROWS = 10
+_BUDGET_WORD = re.compile(
+    r"\b(?:budget|fund|funding|envelope|cap|ceiling|available|allocation)s?\b", re.I
+)
 _SETTING_KEYWORDS = {"maximize", "maximise", "minimize", "minimise", "maxprojects"}
 # These names alone decide the kind, so that a sheet without a header is an error.
 _KINDS_BY_NAME = {
@@ -78,7 +82,8 @@ _HEADER_TESTS: dict[str, Callable[[set[str]], bool]] = {
 
 
 def _has_year_cells(grid: Grid) -> bool:
-    return sum(is_year(cell) for row in grid.rows[:_SEARCHED_ROWS] for cell in row[:100]) > 1
+    cells = (cell for row in grid.rows[:_SEARCHED_ROWS] for cell in row[:100])
+    return sum(find_period(cell) is not None for cell in cells) > 1
 
 
 def _list_header_kinds(grid: Grid) -> list[str]:
@@ -112,23 +117,44 @@ def reject_misnamed_sheets(grids: Sequence[Grid]) -> None:
         evidence = [(kind, "headings") for kind in _list_header_kinds(grid)]
         evidence += [(kind, "name") for kind, words in _NAME_WORDS.items() if words.search(name)]
         for kind, part in evidence:
-            raise AmbiguousInputError(
-                f"sheet {quote_text(name)} has the {part} of a {kind} sheet. To apply it, name "
-                f"it {quote_text(kind)}; to pass over it, add --ignore {quote_text(name)}.",
-                [Resolution(f"Pass over {name}", {"ignore": [name]})],
-            )
+            advice = f"has the {part} of a {kind} sheet. To apply it, name it {quote_text(kind)}"
+            raise _create_unread_error(name, advice)
+        _reject_unread_scenarios(grid)
 
 
-def reject_yearly_budgets(grid: Grid) -> None:
-    """Raise InputError for an unread sheet that is named "Budget" and lists years."""
+def reject_yearly_budgets(grid: Grid, has_periods: bool) -> None:
+    """Raise InputError for an unread sheet that lists years, under a name or label of a budget."""
     name = grid.name or ""
-    if normalize_keyword(name).removesuffix("s") == "budget" and _has_year_cells(grid):
-        raise AmbiguousInputError(
-            f"sheet {quote_text(name)} looks like yearly budgets, but no limit is set. To apply "
-            'it, give it the headings "name", "column" and one for each year; to pass over it, '
-            f"add --ignore {quote_text(name)}.",
-            [Resolution(f"Pass over {name}", {"ignore": [name]})],
+    is_budget = normalize_keyword(name).removesuffix("s") == "budget"
+    labels = [name, *(cell for row in grid.rows[:_SEARCHED_ROWS] for cell in row[:3])]
+    is_budget |= has_periods and any(_BUDGET_WORD.search(format_cell(cell)) for cell in labels)
+    if is_budget and _has_year_cells(grid):
+        raise _create_unread_error(
+            name,
+            'looks like yearly budgets, but no limit applies them. To apply it, name it "budgets", '
+            'and give it the headings "name", "column" and one for each year',
         )
+
+
+def _reject_unread_scenarios(grid: Grid) -> None:
+    """Raise InputError for an unread sheet that is named "Scenarios" and lists projects."""
+    rows = grid.rows[:_SEARCHED_ROWS]
+    has_subjects = any(
+        normalize_keyword(cell) in SUBJECT_HEADINGS for row in rows for cell in row[:3]
+    )
+    if "scenario" in normalize_keyword(grid.name) and has_subjects:
+        raise _create_unread_error(
+            grid.name or "",
+            'may hold scenarios. To apply it, name it "scenarios", and give it the headings '
+            '"project" and "column", which says what each row\'s amounts are',
+        )
+
+
+def _create_unread_error(name: str, advice: str) -> AmbiguousInputError:
+    return AmbiguousInputError(
+        f"sheet {quote_text(name)} {advice}; to pass over it, add --ignore {quote_text(name)}.",
+        [Resolution(f"Pass over {name}", {"ignore": [name]})],
+    )
 
 
 def reject_budget_rows(

@@ -10,14 +10,14 @@ from functools import cached_property
 
 import numpy as np
 
-from moportfolio.formats.values import Cell
-from moportfolio.portfolio.readers.spreadsheet.labels import (
+from moportfolio.formats.tabular.labels import (
     TotalLabel,
     find_total_labels,
     is_limit_label,
     is_statistic_label,
     starts_with_statistic,
 )
+from moportfolio.formats.values import Cell
 from moportfolio.portfolio.readers.spreadsheet.sums import (
     ROUNDING_TOLERANCE,
     Comparison,
@@ -39,6 +39,7 @@ class RowKind(Enum):
     STATISTIC = "statistic of other rows"
     POSSIBLE_TOTAL = "it looks like a total of other rows"
     POSSIBLE_STATISTIC = "it looks like a statistic of other rows"
+    POSSIBLE_DELETION = "it is struck through"
     POSSIBLE_LIMIT = "it looks like a budget or a balance"
 
     @property

@@ -1,50 +1,72 @@
 """From the sheets of a workbook, a text file or a frame to a document and its source."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from moportfolio.core.errors import InputError, prefix_error_location, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    format_quoted_list,
+    prefix_error_location,
+    quote_text,
+)
 from moportfolio.formats.tabular.flags import normalize_keyword
-from moportfolio.formats.tabular.table import Grid, count_filled
+from moportfolio.formats.tabular.names import find_column, match_columns
+from moportfolio.formats.tabular.numbers import read_cell
+from moportfolio.formats.tabular.roles import DATA_ROLE
+from moportfolio.formats.tabular.table import Grid
+from moportfolio.formats.values import Cell
 from moportfolio.portfolio.readers.amounts import build_score_tables, remove_incomplete_projects
 from moportfolio.portfolio.readers.conditions import ConditionResolver
 from moportfolio.portfolio.readers.context import ParseContext, iterate_choices
-from moportfolio.portfolio.readers.expressions import parse_limit, parse_periods, split_tail
 from moportfolio.portfolio.readers.objectives import ObjectiveResolver, Requests
 from moportfolio.portfolio.readers.options import InputOptions
+from moportfolio.portfolio.readers.periods import suggest_periods
 from moportfolio.portfolio.readers.planning import apply_options
 from moportfolio.portfolio.readers.references import ProjectReferenceResolver
 from moportfolio.portfolio.readers.spreadsheet import limit_sheets, relation_sheets
-from moportfolio.portfolio.readers.spreadsheet.currencies import reject_mixed_currencies
+from moportfolio.portfolio.readers.spreadsheet.budgets_sheet import ColumnScale
 from moportfolio.portfolio.readers.spreadsheet.estimates import DEFAULT_CORRELATION
-from moportfolio.portfolio.readers.spreadsheet.header import choose_project_sheet, find_named_sheet
-from moportfolio.portfolio.readers.spreadsheet.periods import find_schedule_columns, suggest_periods
-from moportfolio.portfolio.readers.spreadsheet.project_options import group_options
+from moportfolio.portfolio.readers.spreadsheet.long_format import merge_period_rows
+from moportfolio.portfolio.readers.spreadsheet.project_options import (
+    group_options,
+    has_alternatives,
+    validate_options,
+)
 from moportfolio.portfolio.readers.spreadsheet.projects import ProjectSheet
 from moportfolio.portfolio.readers.spreadsheet.row_amounts import AmountLayout
 from moportfolio.portfolio.readers.spreadsheet.rule_columns import RuleColumnReader
-from moportfolio.portfolio.readers.spreadsheet.settings_sheet import read_settings
+from moportfolio.portfolio.readers.spreadsheet.scenarios_sheet import read_scenarios_sheet
+from moportfolio.portfolio.readers.spreadsheet.schedule_headings import (
+    PERIOD_ROLES,
+    infer_schedule_role,
+    is_period_heading,
+)
 from moportfolio.portfolio.readers.spreadsheet.sheet_kinds import (
-    classify_sheet,
-    is_ignored,
     reject_budget_rows,
-    reject_misnamed_sheets,
     reject_yearly_budgets,
 )
-from moportfolio.portfolio.schema.defaults import DEFAULT_OBJECTIVES
+from moportfolio.portfolio.readers.spreadsheet.sheet_set import SheetSet
+from moportfolio.portfolio.readers.spreadsheet.units import (
+    find_money_unit,
+    orient_outflows,
+    reject_mixed_currencies,
+)
+from moportfolio.portfolio.readers.spreadsheet.unused_columns import UnusedColumns
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.messages import format_quoted_list
-from moportfolio.portfolio.schema.names import find_column, match_columns
 from moportfolio.portfolio.schema.source import Source
+
+_FILTERED = "selects projects"
 
 
 def read_sheets(grids: Sequence[Grid], options: InputOptions) -> tuple[Any, Source]:
     reader = WorkbookReader(grids, options)
     context = reader.read_document()
     source = Source(sheet=reader.sheet.grid.name, header_row=reader.sheet.header_row)
+    roles, unused_columns = reader.describe_columns()
+    source = replace(source, roles=roles, unused_columns=unused_columns)
     return context.document, context.build_source(options, source)
 
 
@@ -52,68 +74,52 @@ class WorkbookReader:
     """Finds the sheets, the settings and the columns on construction; reads the rest on demand."""
 
     def __init__(self, grids: Sequence[Grid], options: InputOptions) -> None:
-        named = None if options.sheet is None else find_named_sheet(grids, options.sheet)
-        filled = [grid for grid in grids if any(map(count_filled, grid.rows))]
-        if not filled or (named and not any(grid is named for grid in filled)):
-            raise InputError(
-                "there is nothing in it. Write a header row, then one project to a row."
-            )
-        others = [
-            grid for grid in filled if grid is not named and not is_ignored(grid, options.ignore)
-        ]
-        kinds = [classify_sheet(grid) for grid in others]
-        if named is None and all(kinds):  # the projects are on a sheet with one of those names
-            named = choose_project_sheet(others or filled, _list_expected_names(options, []))
-        pairs = [
-            (kind, grid) for kind, grid in zip(kinds, others, strict=True) if grid is not named
-        ]
-        self._settings = read_settings(grid for kind, grid in pairs if kind == "settings")
-        options = self._settings.merge_options(options)
-        self._grids: dict[str | None, list[Grid]] = {}
-        for kind, grid in pairs:
-            self._grids.setdefault(kind or classify_sheet(grid, bool(options.periods)), []).append(
-                grid
-            )
-        if options.periods is None and "budgets" in self._grids:
-            labels = limit_sheets.list_budget_periods(self._grids["budgets"][0])
-            options = replace(options, periods=labels)
-        names = _list_expected_names(options, [each.column for each in self._settings.objectives])
-        unclassified = self._grids.pop(None, [])
-        grid = named or choose_project_sheet(unclassified, names)
-        self._unread = [other for other in unclassified if other is not grid]
-        reject_misnamed_sheets(self._unread)
-        self._options = options
-        self._periods = (
-            parse_periods(options.periods, "--periods") if isinstance(options.periods, str) else []
-        )
-        is_literal = grid.name == "projects" and "settings" in self._grids
-        with self._prefix_errors(grid):
-            uses_default_names = not self._grids and not options.list_objectives()
-            self.sheet = ProjectSheet(grid, options, names, is_literal, uses_default_names)
-            self._amounts = AmountLayout(self.sheet, self._periods, options)
+        self._has_typed_periods = options.periods is not None
+        self._sheets = sheets = SheetSet(grids, options)
+        self._options, self._calendar = sheets.options, sheets.calendar
+        with self._prefix_errors():
+            self.sheet = ProjectSheet(sheets)
+            self._amounts = AmountLayout(self.sheet, self._calendar, self._options)
+        self._roles = self.sheet.roles
+        self._uses: dict[str, str] = {}  # column to how the options and limits use it
         for name in options.ignore:
-            if not match_columns(name, [*self.sheet.cells, *(each.name or "" for each in grids)]):
+            if not match_columns(name, [*self.sheet.cells, *(grid.name or "" for grid in grids)]):
                 find_column(name, self.sheet.cells, "--ignore")
 
-    def _prefix_errors(self, grid: Grid) -> AbstractContextManager[None]:
-        return (
-            prefix_error_location(f"sheet {quote_text(grid.name)}") if grid.name else nullcontext()
-        )
-
-    def _get_grids(self, kind: str) -> list[Grid]:
-        return self._grids.get(kind, [])
+    def _prefix_errors(self) -> AbstractContextManager[None]:
+        name = self._sheets.project_grid.name
+        return prefix_error_location(f"sheet {quote_text(name)}") if name else nullcontext()
 
     def list_numeric_columns(self) -> list[str]:
-        numeric = {*self.sheet.numeric_columns, *self._amounts.periods.groups}
+        numeric = {*self.sheet.numeric_columns, *self._roles.year_groups}
         return [column for column in self._amounts.columns if column in numeric]
 
+    def describe_columns(self) -> tuple[dict[str, str], tuple[str, ...]]:
+        """Return the role of each column in use, by heading, and the other headings."""
+        roles = {}
+        for heading in self.sheet.cells:
+            role, text = self._roles.by_heading.get(heading), self._roles.describe_role(heading)
+            owner = role.column if role and role.kind in ("amount", "total") else heading
+            is_dormant = role and (role.column or role.kind in ("probability", "risk group"))
+            if heading == self.sheet.id_column:
+                roles[heading] = "id"
+            elif owner in self._uses or (text and not is_dormant):
+                roles[heading] = text or self._uses[owner]
+        return roles, tuple(heading for heading in self.sheet.cells if heading not in roles)
+
     def suggest_options(self) -> dict[str, Any]:
-        """Return the options that would put the year, option and estimate columns to use."""
+        """Return the options that would put the year and estimate columns to use."""
         suggestions: dict[str, Any] = {}
-        if not self._periods and (periods := suggest_periods(self.sheet.cells)):
-            suggestions["periods"] = periods
-        if self.sheet.unused_option_column is not None:
-            suggestions["option_column"] = self.sheet.unused_option_column
+        cells, key_column = self.sheet.cells, self._roles.get_key_column()
+        if not self._calendar:
+            lists: list[Sequence[Cell]] = [list(cells)]
+            lists += [
+                list(dict.fromkeys(cells[heading]))
+                for heading in filter(is_period_heading, cells)
+                if key_column and has_alternatives(cells[key_column], cells[heading])
+            ]
+            if periods := next(filter(None, map(suggest_periods, lists)), None):
+                suggestions["periods"] = periods
         estimates, declared = self._amounts.estimates, self._amounts.uncertain_columns
         if unused := [column for column in estimates.parts if column not in declared]:
             suggestions["uncertain"] = [*declared, *unused]
@@ -121,43 +127,44 @@ class WorkbookReader:
 
     def read_document(self) -> ParseContext:
         sheet, amounts, options = self.sheet, self._amounts, self._options
-        document: Document = dict(self._settings.document) | (
-            {"periods": self._periods} if self._periods else {}
-        )
+        settings, labels = self._sheets.settings, self._calendar.labels
+        document: Document = dict(settings.document) | ({"periods": labels} if labels else {})
         context = ParseContext(document, amounts.columns, get_unit=cache(amounts.get_unit))
-        resolver = ObjectiveResolver(
-            context,
-            options,
-            self._read_requests(),
-            self.list_numeric_columns,
-            amounts.periods.map_headings(),
-        )
+        context.literal_columns = {heading for heading, _ in self._roles.list_roles(DATA_ROLE)}
         options = replace(options, current=self._find_current_column())
-        with self._prefix_errors(sheet.grid):
+        with self._prefix_errors():
+            self._validate_periods(options)
+        requests = self._read_requests(context.notes)
+        resolver = ObjectiveResolver(
+            context, options, requests, self.list_numeric_columns, amounts.period_headings
+        )
+        with self._prefix_errors():
             amounts.select_columns(resolver, document)
             sheet.read_projects(context, amounts.list_summed_headings())
+            self._account_for_columns(resolver, options)
             scores = build_score_tables(context.projects, context, options)
             amounts.parse_cells(context, scores)
+            self._merge_rows(context)
         self._read_relations(context)
-        with self._prefix_errors(sheet.grid):
+        with self._prefix_errors():
             reject_mixed_currencies(context, resolver, options)
             # Incomplete projects are about to be omitted, and their rules still bind the others.
-            rules = RuleColumnReader(context.projects, context.row_numbers, context.omitted_ids)
+            rules = RuleColumnReader(context, self._roles)
             remove_incomplete_projects(
                 context, amounts.find_missing_cells(context.projects), scores, options
             )
-            rules.read_columns(sheet.rule_columns, self._list_filter_columns(resolver, options))
-            amounts.convert_rows(context, options.current, self._settings.percentiles)
+            rules.read_columns([name for name, use in self._uses.items() if use == _FILTERED])
+            amounts.convert_rows(context, options.current, settings.percentiles)
+            orient_outflows(context, resolver, options)
         if rules.rules:
             document.setdefault("rules", []).extend(rules.rules)
         context.notes += rules.notes
         self._add_risk_groups(context)
         if sheet.option_column is not None:
-            row_columns = ["starts", "duration", options.current or ""]
-            row_columns += (
-                context.columns if sheet.grid.is_converted else resolver.list_summed_columns()
+            row_columns = {"starts", "duration", options.current or "", *context.literal_columns}
+            group_options(
+                context, sheet.option_column, row_columns | {*resolver.list_summed_columns()}
             )
-            group_options(context, sheet.option_column, set(row_columns))
         self._read_correlations(context)
         apply_options(context, resolver, options)
         _validate_tails(context, resolver)
@@ -165,15 +172,72 @@ class WorkbookReader:
         context.notes += self._list_notes()
         return context
 
+    def _validate_periods(self, options: InputOptions) -> None:
+        """Periods that nothing in the sheet refers to would put all amounts into the first."""
+        roles, calendar = self._roles, self._calendar
+        starts = [role.indices.start for _, role in roles.list_roles("amount")]
+        if not self._has_typed_periods or any(0 <= start < len(calendar) for start in starts):
+            return
+        is_scheduled = roles.list_roles(*PERIOD_ROLES, "duration", "period", "after")
+        typed = suggest_periods(list(self.sheet.cells))
+        if starts or (not is_scheduled and (typed or not (options.slip or options.current))):
+            self._find_unused_columns(self.sheet.cells).reject_schedule_columns(calendar)
+            advice = f"Its years are {typed}" if typed else 'Add a column for each, or "start"'
+            raise InputError(
+                f"--periods: no heading names one of the periods, {calendar.format_range()}. "
+                f"{advice}."
+            )
+
+    def _find_unused_columns(self, cells: Mapping[str, Sequence[Cell]]) -> UnusedColumns:
+        mentioned = filter(self._sheets.is_mentioned, cells)
+        return UnusedColumns(
+            self._roles, cells, {*self._uses, *mentioned, self.sheet.id_column or ""}
+        )
+
+    def _account_for_columns(self, resolver: ObjectiveResolver, options: InputOptions) -> None:
+        """Record what is summed or filtered, and ask about the other columns' content."""
+        amounts = self._amounts
+        names = [test.column for limit in resolver.limits for test in limit.conditions]
+        names += [test.column for test in options.parse_conditions()]
+        names += filter(None, (limit.for_each for limit in resolver.limits))
+        filtered = (column for name in names for column in match_columns(name, self.sheet.cells))
+        self._uses = dict.fromkeys(filtered, _FILTERED)
+        for column in amounts.uncertain_columns:
+            self._uses |= dict.fromkeys(amounts.estimates.parts[column].values(), "estimate")
+            self._uses[amounts.estimates.group_column or ""] = "risk group"
+        self._uses |= dict.fromkeys(amounts.parsed_columns, "summed") | {
+            options.current or "": "today"
+        }
+        if self._calendar or amounts.uncertain_columns:
+            unused = self._find_unused_columns(self.sheet.select_project_cells())
+            if self._calendar:
+                unused.reject_schedule_columns(self._calendar)
+            if amounts.uncertain_columns:
+                unused.reject_estimate_columns(amounts.uncertain_columns)
+
+    def _merge_rows(self, context: ParseContext) -> None:
+        """Leave one row for each project, or for each of its options."""
+        if self._roles.get_heading("period"):
+            used_columns = self.describe_columns()[0]
+            columns = self._amounts.parsed_columns
+            merge_period_rows(context, self._roles, self._calendar, columns, used_columns)
+        if column := self.sheet.option_column:
+            ids, cells = ([row.get(key) for row in context.projects] for key in ("id", column))
+            validate_options(list(map(str, ids)), cells, context.row_numbers)
+
     def _reject_unread_budget(self, document: Document, resolver: ObjectiveResolver) -> None:
         """Ask about a budget typed outside the table, if nothing else bounds the cost."""
-        if {"budget", "max_projects"} & document.keys() or document.get("limits"):
+        visible = [grid for grid in self._sheets.unread if not grid.is_hidden]
+        limits = document.get("limits", ())
+        if self._calendar and not any(limit.get("per_period") for limit in limits):
+            for grid in visible:
+                reject_yearly_budgets(grid, has_periods=True)
+        if {"budget", "max_projects"} & document.keys() or limits:
             return
         if resolver.cost_column in resolver.list_summed_columns():
             return
-        visible = [grid for grid in self._unread if not grid.is_hidden]
         for grid in visible:
-            reject_yearly_budgets(grid)
+            reject_yearly_budgets(grid, has_periods=False)
         if resolver.cost_column is not None:
             skipped_rows = self._options.parse_row_numbers("skip_rows")
             reject_budget_rows(self.sheet.grid, self.sheet.header_row - 1, skipped_rows)
@@ -181,39 +245,36 @@ class WorkbookReader:
                 reject_budget_rows(grid)
 
     def _find_current_column(self) -> str | None:
-        """In a plan, a column "today" needs no option."""
         if self._options.current is not None:
             return find_column(self._options.current, self._amounts.columns, "--current")
-        columns = (name for name in self.sheet.cells if normalize_keyword(name) == "today")
-        is_implicit = self._periods and not self.sheet.grid.is_converted
-        return next(
-            (name for name in columns if is_implicit and name not in self._options.ignore), None
-        )
+        return self._roles.get_heading("today")
 
-    def _read_requests(self) -> Requests:
-        requests, columns = Requests(self._settings.objectives), self._amounts.columns
-        for grid in self._get_grids("metrics"):
+    def _read_requests(self, notes: list[str]) -> Requests:
+        requests, columns = Requests(self._sheets.settings.objectives), self._amounts.columns
+        for grid in self._sheets.get_grids("metrics"):
             requests.metrics += limit_sheets.read_metrics_sheet(grid)
-        for grid in self._get_grids("budgets"):
-            cost_column = self._amounts.periods.cost_column
-            requests.limits += limit_sheets.read_budgets_sheet(
-                grid, columns, self._periods, cost_column
+        for budgets in self._sheets.budgets:
+            requests.limits += budgets.read_budgets(
+                columns, self._calendar, self._roles.cost_column, cache(self._get_scale), notes
             )
-        for grid in self._get_grids("limits"):
+        for grid in self._sheets.get_grids("limits"):
             requests.limits += limit_sheets.read_limits_sheet(grid, columns)
         return requests
 
-    def _list_filter_columns(self, resolver: ObjectiveResolver, options: InputOptions) -> list[str]:
-        """Return the columns that stay in the projects even if they hold rules."""
-        names = [condition.column for limit in resolver.limits for condition in limit.conditions]
-        names += filter(None, [options.current, *(limit.for_each for limit in resolver.limits)])
-        return [column for name in names for column in match_columns(name, self.sheet.rule_columns)]
+    def _get_scale(self, name: str) -> ColumnScale:
+        sheet, columns = self.sheet, match_columns(name, self._amounts.columns)[:1]
+        headings = self._amounts.list_headings(columns)
+        titles = [cell for row in sheet.grid.rows[: sheet.header_row - 1] for cell in row]
+        is_cost = columns == [self._roles.cost_column]
+        cells = filter(None, (read_cell(cell) for x in headings for cell in sheet.cells[x]))
+        largest_amount = max((abs(float(cell.resolve_value(""))) for cell in cells), default=0)
+        return ColumnScale(find_money_unit([*headings, *titles * is_cost]), largest_amount)
 
     def _read_relations(self, context: ParseContext) -> None:
         document, columns = context.document, context.columns
         references = ProjectReferenceResolver(context.projects, context.omitted_ids)
-        period_headings = self._amounts.periods.map_headings()
-        for grid in self._get_grids("links"):
+        period_headings = self._amounts.period_headings
+        for grid in self._sheets.get_grids("links"):
             if links := relation_sheets.read_links_sheet(
                 grid, columns, period_headings, references
             ):
@@ -223,17 +284,16 @@ class WorkbookReader:
                         "A link's amount falls in the later start of its two projects, whatever "
                         "year its column names."
                     )
-        for grid in self._get_grids("rules"):
-            if rules := relation_sheets.read_rules_sheet(grid, references):
+        for grid in self._sheets.get_grids("rules"):
+            if rules := relation_sheets.read_rules_sheet(grid, references, self._calendar):
                 document.setdefault("rules", []).extend(rules)
-        for grid in self._get_grids("scenarios"):
-            option_column = self.sheet.option_column
-            relation_sheets.read_scenarios_sheet(grid, document, columns, option_column, references)
+        for grid in self._sheets.get_grids("scenarios"):
+            read_scenarios_sheet(grid, context, self.sheet.option_column, references)
 
     def _add_risk_groups(self, context: ParseContext) -> None:
         """A correlations sheet replaces the one coefficient for all risk groups."""
-        estimates, coefficient = self._amounts.estimates, self._settings.correlation
-        if self._get_grids("correlations") or self.sheet.grid.is_converted:
+        estimates, coefficient = self._amounts.estimates, self._sheets.settings.correlation
+        if self._sheets.get_grids("correlations"):
             return
         columns = self._amounts.uncertain_columns
         if correlations := estimates.build_correlations(context.projects, columns, coefficient):
@@ -246,7 +306,7 @@ class WorkbookReader:
 
     def _read_correlations(self, context: ParseContext) -> None:
         conditions = ConditionResolver(context)
-        for grid in self._get_grids("correlations"):
+        for grid in self._sheets.get_grids("correlations"):
             for request in limit_sheets.read_correlations_sheet(grid, context.columns):
                 where = conditions.resolve_conditions(request.conditions, request.location, True)
                 context.document.setdefault("correlations", []).append(
@@ -259,26 +319,24 @@ class WorkbookReader:
         encoding, estimates = self.sheet.grid.encoding, self._amounts.estimates
         if encoding == "Windows-1252" and self._options.encoding is None:
             notes.append("The text was read as Windows-1252; --encoding names another.")
-        if self._unread:
-            names = ", ".join(quote_text(grid.name or "") for grid in self._unread)
+        if self._sheets.unread:
+            names = ", ".join(quote_text(grid.name or "") for grid in self._sheets.unread)
             notes.append(f"Sheets not read: {names}.")
-        schedule = find_schedule_columns(self.sheet.cells, self._options.ignore)
-        bounds = [schedule[role] for role in ("earliest", "latest") if role in schedule]
-        bounds += [name for name in self.sheet.cells if normalize_keyword(name) == "after"]
+        bounds = [
+            heading
+            for heading in self._roles.list_unassigned()
+            if normalize_keyword(heading) == "after"
+            or infer_schedule_role(heading) in ("earliest start", "latest start")
+        ]
         if "periods" in suggestions:
             notes.append(
-                "The year columns are read as separate columns. To plan across years, add "
+                "The years are read as plain data. To plan across years, add "
                 f"--periods {suggestions['periods']}."
             )
-        elif bounds and not self._periods:
+        elif bounds and not self._calendar:
             notes.append(
                 f"{format_quoted_list(bounds)} has no effect without periods. To plan across "
                 "years, add --periods FIRST-LAST."
-            )
-        if "option_column" in suggestions:
-            notes.append(
-                "Rows that share an id are separate projects. To choose at most one of them, add "
-                f"--option-column {quote_text(suggestions['option_column'])}."
             )
         if "uncertain" in suggestions:
             arguments = " ".join(
@@ -296,26 +354,13 @@ class WorkbookReader:
         return notes
 
 
-def _list_expected_names(options: InputOptions, setting_names: list[str]) -> list[str]:
-    """Return the column names by which a header can be told from a title."""
-    objectives = [name for name, _ in options.list_objectives()] or setting_names
-    names = [(split_tail(name) or (name, name))[1] for name in objectives] or list(
-        DEFAULT_OBJECTIVES
-    )
-    for text in options.limit:
-        with suppress(InputError):  # reported once the columns are known
-            names.append(parse_limit(text, "--limit", []).column or "")
-    if options.cost is not None or options.budget is not None or not options.list_objectives():
-        names.append(options.cost or "cost")
-    return [*names, *(each.column for each in options.parse_conditions()), options.id or "id"]
-
-
 def _validate_tails(context: ParseContext, resolver: ObjectiveResolver) -> None:
     """The tail of a certain amount equals its mean, which is not what the user asked for."""
     for name, metric in context.document.get("metrics", {}).items():
         columns = resolver.list_summed_columns([name]) if "tail" in metric else []
         choices = iterate_choices(context.projects)
-        if columns and not any(
+        is_declared = set(columns) <= set(context.literal_columns)
+        if not is_declared and not any(
             isinstance(row.get(key), dict) for row in choices for key in columns
         ):
             raise InputError(

@@ -12,8 +12,8 @@ import pytest
 
 import moportfolio as mp
 from moportfolio.formats.ambiguity import AmbiguousInputError
+from moportfolio.formats.tabular.names import match_columns
 from moportfolio.portfolio.readers.preview import preview_file
-from moportfolio.portfolio.schema.names import match_columns
 from tests.support.workbooks import build_workbook, get_column
 
 OBJECTIVES = {"maximize": "value", "minimize": "risk", "budget": 5000}

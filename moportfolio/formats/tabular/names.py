@@ -4,9 +4,14 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from moportfolio.core.errors import InputError, format_suggestion, normalize_text, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    format_quoted_list,
+    format_suggestion,
+    normalize_text,
+    quote_text,
+)
 from moportfolio.formats.tabular.numbers import CURRENCY_PATTERN
-from moportfolio.portfolio.schema.messages import format_quoted_list
 
 _MAX_SUFFIX_LENGTH = 40
 _CURRENCY = re.compile(CURRENCY_PATTERN.replace(r"\b", "") + "|%", re.IGNORECASE)

@@ -84,3 +84,11 @@ def starts_with_statistic(cell: Cell) -> bool:
 
 def is_limit_label(cell: Cell) -> bool:
     return isinstance(cell, str) and bool(_LIMIT.fullmatch(cell, 0, MAX_LABEL_LENGTH))
+
+
+def is_aggregate_label(cell: Cell) -> bool:
+    """Test for a label that is only a word for a total or a statistic, such as "Average"."""
+    labels = find_total_labels([cell]).values()
+    return (
+        is_statistic_label(cell) or TotalLabel.QUALIFIED in labels or TotalLabel.WORD_ONLY in labels
+    )

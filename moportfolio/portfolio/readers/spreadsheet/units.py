@@ -1,0 +1,120 @@
+"""The units and signs of amounts: thousands, currencies, and outflows typed as negative."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from moportfolio.core.errors import normalize_text, quote_text
+from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
+from moportfolio.formats.tabular.names import match_columns, remove_unit
+from moportfolio.formats.tabular.numbers import CURRENCY_PATTERN, normalize_currency
+from moportfolio.formats.values import Cell, format_cell, is_number
+from moportfolio.portfolio.readers.context import ParseContext
+from moportfolio.portfolio.readers.objectives import ObjectiveResolver
+from moportfolio.portfolio.readers.options import InputOptions
+
+_CURRENCY = CURRENCY_PATTERN.replace(r"\b", "")
+_SCALES = {
+    exponent: re.compile(
+        rf"\b(?:{words})s?\b|(?:{_CURRENCY}) ?['’]?(?:{symbols})\b|\b(?:{symbols}) ?(?:{_CURRENCY})"
+        rf"|[(\[]['’]?(?:{symbols})[)\]]",
+        re.IGNORECASE,
+    )
+    for exponent, words, symbols in (
+        (9, "billion", "bn?"),
+        (6, "million|mio", "mm?|mn|000,?000s?"),
+        (3, "thousand|tsd", "k|000s?"),
+    )
+}
+
+
+class MoneyUnit(NamedTuple):
+    exponent: int  # 3 for thousands
+    currency: str  # "" if none is stated
+
+
+def find_money_unit(texts: Iterable[Cell]) -> MoneyUnit | None:
+    """Return the unit in the first of `texts` that states one, as "2027 (£k)" does."""
+    for text in (cell[:200] for cell in texts if isinstance(cell, str)):
+        exponent = next((key for key, pattern in _SCALES.items() if pattern.search(text)), 0)
+        if (currency := normalize_currency(text)) or exponent:
+            return MoneyUnit(exponent, currency)
+    return None
+
+
+def orient_outflows(
+    context: ParseContext, resolver: ObjectiveResolver, options: InputOptions
+) -> None:
+    """Make spending positive under `--outflows negative`, and ask if it seems to be negative."""
+    column = resolver.cost_column or ""
+    if options.outflows == "negative":
+        for entry in (*context.projects, *context.document.get("links", ())):
+            if column in entry:
+                entry[column] = _negate_amount(entry[column])
+        return
+    is_bounded = (
+        options.budget is not None
+        or "budget" in context.document
+        or context.document.get("objectives", {}).get(column) == "min"
+        or any(limit.column == column and "max" in limit.bounds for limit in resolver.limits)
+    )
+    if options.outflows or not is_bounded:
+        return
+    amounts = list(filter(None, (_find_first_amount(row.get(column)) for row in context.projects)))
+    if 2 * sum(amount < 0 for amount in amounts) > len(amounts):
+        raise AmbiguousInputError(
+            f"most projects begin with a negative {quote_text(column)}, which would add to the "
+            "budget. If spending is typed as negative, add --outflows negative; if these are "
+            "savings, add --outflows positive.",
+            [
+                Resolution("Negative amounts are spending", {"outflows": "negative"}),
+                Resolution("Negative amounts are savings", {"outflows": "positive"}),
+            ],
+        )
+
+
+def _find_first_amount(amount: Any) -> Any:
+    if isinstance(amount, dict):
+        return _find_first_amount(amount.get("scenarios", amount.get("likely")))
+    if isinstance(amount, list):
+        return next(filter(None, map(_find_first_amount, amount)), None)
+    return amount if is_number(amount) else None
+
+
+def _negate_amount(amount: Any) -> Any:
+    if isinstance(amount, dict):
+        sources = {"low": "high", "likely": "likely", "high": "low", "scenarios": "scenarios"}
+        negated = {key: _negate_amount(amount[x]) for key, x in sources.items() if x in amount}
+        if "percentiles" in amount:
+            negated["percentiles"] = [100 - value for value in amount["percentiles"][::-1]]
+        return amount | negated
+    if isinstance(amount, list):
+        return list(map(_negate_amount, amount))
+    return 0 - amount if is_number(amount) else amount
+
+
+def reject_mixed_currencies(
+    context: ParseContext, resolver: ObjectiveResolver, options: InputOptions
+) -> None:
+    """Raise InputError if the cost is summed, and its heading does not state one currency."""
+    cost_column = resolver.cost_column or ""
+    if cost_column not in resolver.list_summed_columns() or remove_unit(cost_column) != cost_column:
+        return
+    # A limit that groups or filters by currency shows that the user knows the column.
+    known_names = [*options.ignore, *(limit.for_each or "" for limit in resolver.limits)]
+    known_names += [each.column for limit in resolver.limits for each in limit.conditions]
+    if "currency" in map(normalize_text, known_names):
+        return
+    for column in match_columns("currency", context.columns):
+        first_rows: dict[str, int] = {}
+        for project, row_number in zip(context.projects, context.row_numbers, strict=True):
+            if currency := normalize_currency(format_cell(project.get(column, "")).upper()):
+                first_rows.setdefault(currency, row_number)
+        if len(first_rows) > 1:
+            (first, _), (second, row_number), *_ = first_rows.items()
+            raise AmbiguousInputError(
+                f"row {row_number}, column {quote_text(column)}: the cost is in {second}, and "
+                f"others in {first}. Use one currency; if {quote_text(cost_column)} is converted "
+                f"already, add --ignore {quote_text(column)}.",
+                [Resolution("The costs are in one currency", {"ignore": [column]})],
+            )
