@@ -22,7 +22,7 @@ def build_layout_mask(layout: str, size: int) -> np.ndarray:
 
 
 def fill_matrix(is_listed: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Return the matrix with `values` where `is_listed`, mirrored elsewhere, and a zero diagonal."""
+    """Return the matrix with `values` where `is_listed`, mirrored elsewhere; the diagonal is 0."""
     matrix = np.zeros(is_listed.shape)
     matrix[is_listed] = values
     matrix = np.where(is_listed, matrix, matrix.T)

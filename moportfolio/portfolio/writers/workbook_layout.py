@@ -217,8 +217,9 @@ class _ProjectTable:
                 self._period_count = max(self._period_count, index + 1)
         is_contiguous = starts[-1] - starts[0] + 1 == len(starts)
         row["earliest start"] = self._periods[starts[0]] if is_contiguous else None
+        is_fixed = len(starts) == 1 and today in (None, self._periods[anchor])
         # A blank latest start leaves a fixed project to --slip, as it is in JSON.
-        row["latest start"] = self._periods[starts[-1]] if is_contiguous and starts[1:] else None
+        row["latest start"] = self._periods[starts[-1]] if is_contiguous and not is_fixed else None
         if not is_contiguous:
             row["starts"] = _format_list([self._periods[index] for index in starts])
         # The first amount in a year otherwise marks the start.

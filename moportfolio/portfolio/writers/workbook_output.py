@@ -17,6 +17,7 @@ from moportfolio.portfolio.model.instance import Column, Instance
 from moportfolio.portfolio.model.loading import read
 from moportfolio.portfolio.readers.context import iterate_choices, list_options
 from moportfolio.portfolio.readers.planning import count_spend_periods
+from moportfolio.portfolio.readers.preview import preview_file
 from moportfolio.portfolio.readers.spreadsheet.rows import AmbiguousRowsError
 from moportfolio.portfolio.schema.defaults import COUNT
 from moportfolio.portfolio.writers.workbook_layout import Rows, build_sheets
@@ -46,16 +47,25 @@ def _write_and_read(sheets: dict[str, Rows], path: Path) -> Instance:
         write_sheets(sheets, path)
         try:
             copy = read(path)
-            numbers = {entry.row for entry in copy.source.skipped}
-        except AmbiguousRowsError as error:
-            numbers = set(error.row_numbers)
-            if declared.issuperset(sheets["projects"][number - 1][0] for number in numbers):
+            if not copy.source.skipped:
+                return copy
+            ids = _list_ids(sheets, [entry.row for entry in copy.source.skipped])
+        except InputError as error:
+            # A skipped row may also fail the read later, as the unknown end of a link.
+            ids = _list_ids(sheets, [entry.row for entry in preview_file(path).skipped])
+            ids |= _list_ids(
+                sheets, error.row_numbers if isinstance(error, AmbiguousRowsError) else []
+            )
+            if ids <= declared:
                 raise
-        ids = sorted({sheets["projects"][number - 1][0] for number in numbers} - declared)
-        if not ids:
+        if ids <= declared:
             return copy
-        declared.update(ids)
-        sheets["settings"] += [["project", project_id] for project_id in ids]
+        sheets["settings"] += [["project", project_id] for project_id in sorted(ids - declared)]
+        declared |= ids
+
+
+def _list_ids(sheets: dict[str, Rows], row_numbers: list[int]) -> set[str]:
+    return {sheets["projects"][number - 1][0] for number in row_numbers}
 
 
 def write_sheets(sheets: Mapping[str, Rows], path: Path) -> None:

@@ -101,7 +101,7 @@ def _move_past_midnight(stops: list[Stop], opening: float | None) -> list[Stop]:
     ]
     if opening is None and early and min(later, default=0) >= _NIGHT_START:
         raise InputError(
-            f"{early[0].format_label()}: its window may be before the evening's, or after midnight. "
+            f"{early[0].format_label()}: its window may be today's or tomorrow's. "
             "Give the start of the shift with --depart."
         )
     return [

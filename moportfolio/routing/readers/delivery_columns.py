@@ -77,7 +77,7 @@ def find_delivery_columns(table: Table) -> dict[str, int]:
     # By rank: generic headings, specific ones, and declared roles.
     candidates: list[dict[str, list[int]]] = [{}, {}, {}]
     for column, heading in enumerate(table.header):
-        cells = [cell for row in table.rows if (cell := _get_value(row, column)) is not None]
+        cells: list[Cell] = [x for row in table.rows if (x := _get_value(row, column)) is not None]
         if heading in table.declared_roles:
             role = table.declared_roles[heading].split()[0].lower()
             rank = 2

@@ -104,10 +104,12 @@ def read_windows(
             has_several_days and not date
         ):
             kind, example = (
-                ("dates", "2027-02-24 08:30") if time.is_clock else ("clock times", "08:30")
+                ("times with and without a date", "2027-02-24 08:30")
+                if time.is_clock
+                else ("clock times and numbers", "08:30")
             )
             raise InputError(
-                f"{bound.location}: {quote_text(str(bound.cell))} mixes with {kind} in the time "
+                f"{bound.location}: {quote_text(str(bound.cell))} mixes {kind} in the time "
                 f"windows. Write them all one way, such as {example}."
             )
         window, value = windows[bound.row_index], time.value + SECONDS_PER_DAY * days.get(date, 0)
@@ -146,7 +148,7 @@ def _number_days(dates: set[str]) -> dict[str, int]:
 
 
 def _parse_date(text: str, order: tuple[int, int, int]) -> datetime.date:
-    """`order` has the positions of day, month and year in a date that does not start with a year."""
+    """`order` has the positions of day, month and year in a date that ends with its year."""
     parts = list(map(int, re.findall(r"\d+", text)))
     day, month, year = parts[::-1] if parts[0] > 31 else (parts[index] for index in order)
     return datetime.date(year if year > 99 else 2000 + year, month, day)

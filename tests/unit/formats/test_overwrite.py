@@ -1,6 +1,8 @@
 """A command replaces only an earlier output of the same kind, unless forced."""
 
 import json
+import re
+import zipfile
 
 import openpyxl
 import pytest
@@ -62,3 +64,48 @@ def test_a_converted_workbook_is_the_users_once_it_is_saved(tmp_path):
     openpyxl.load_workbook(path).save(path)
     with pytest.raises(mp.InputError, match="--force"):
         mp.write(instance, path)
+
+
+def add_sheet(path):
+    workbook = openpyxl.load_workbook(path)
+    workbook.create_sheet("mine")["A1"] = "a remark"
+    workbook.save(path)
+
+
+def change_last_digit(path):
+    path.write_bytes(re.sub(rb"(?s)\d(\D*)\Z", rb"77\1", path.read_bytes()))
+
+
+@pytest.mark.parametrize(
+    ("command", "edit_file"),
+    [
+        ("solve in.xlsx --out a.xlsx", add_sheet),
+        ("solve in.xlsx --out a.csv", change_last_digit),
+        ("solve in.xlsx --out a.html", change_last_digit),
+        ("convert in.xlsx --out a.json", change_last_digit),
+        ("export in.xlsx --objective-weights benefit=1 --out a.lp", change_last_digit),
+    ],
+)
+def test_an_edited_output_is_not_replaced(run_cli, tmp_path, command, edit_file):
+    run_cli("template", "--out", "in.xlsx")
+    assert run_cli(*command.split()).code == 0
+    edit_file(path := tmp_path / command.split()[-1])
+    content = path.read_bytes()
+    assert (run_cli(*command.split()).code, path.read_bytes()) == (2, content)
+
+
+def test_outputs_omit_the_text_of_rows_that_were_left_out(run_cli, tmp_path):
+    (tmp_path / "in.csv").write_text(
+        "id,status,cost,profit,risk,requires\na,open,1,2,3,\nb,open,2,3,1,Merger\n"
+        "Merger,secret,3,4,5,\n\nNote: layoffs follow\n"
+    )
+    outputs = [tmp_path / f"out{suffix}" for suffix in (".json", ".html", ".xlsx", ".csv")]
+    arguments = [text for path in outputs for text in ("--out", path)]
+    assert run_cli("solve", "in.csv", "--where", "status=open", *arguments).code == 0
+    with zipfile.ZipFile(outputs.pop(2)) as archive:
+        contents = [*map(archive.read, archive.namelist()), *(x.read_bytes() for x in outputs)]
+    assert not re.search(rb"Merger|secret|layoffs", b"".join(contents))
+    assert json.loads(outputs[0].read_text())["source"]["skipped"][0] == {
+        "row": 4,
+        "reason": "left out by --where",
+    }

@@ -2,7 +2,10 @@
 
 import itertools
 import json
+import os
 import re
+import shutil
+import subprocess
 from fractions import Fraction
 
 import dimod
@@ -48,7 +51,8 @@ def solve_milp_file(path):
     run_highs(highs)
     if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
         return None
-    comments = re.findall(r"^[\\*] (\w+) is (\{.*)", path.read_text(), re.MULTILINE)
+    text = re.sub(r"\n[\\*]   ", " ", path.read_text())
+    comments = re.findall(r"^[\\*] (\w+) is (\{.*)", text, re.MULTILINE)
     entries = {name: json.loads(entry) for name, entry in comments}
     model = highs.getLp()
     columns = zip(model.col_names_, model.integrality_, highs.getSolution().col_value, strict=True)
@@ -57,7 +61,20 @@ def solve_milp_file(path):
         for name, kind, value in columns
         if kind == highspy.HighsVarType.kInteger and value > 0.5
     ]
-    return highs.getObjectiveValue(), chosen
+    return highs.getObjectiveValue() * (-1 if path.suffix == ".mps" else 1), chosen
+
+
+def solve_with_program(program, path):
+    """Return the optimal weighted sum that CBC or GLPK finds; None if infeasible."""
+    if shutil.which(program) is None and not os.environ.get("CI"):
+        pytest.skip(f"{program} is not installed")
+    output = path.with_suffix(".out")
+    option = "--lp" if path.suffix == ".lp" else "--freemps"
+    arguments = [path, "solve", "solu"] if program == "cbc" else [option, path, "--output"]
+    subprocess.run([program, *arguments, output], check=True, capture_output=True)
+    pattern = r"(?:^Optimal - objective value|INTEGER OPTIMAL\nObjective: +obj =) +(\S+)"
+    match = re.search(pattern, output.read_text())
+    return match and float(match[1]) * (-1 if path.suffix == ".mps" else 1)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -79,6 +96,46 @@ def test_lp_and_mps_optimum_matches_enumeration(seed, tmp_path):
         assert oracle.is_feasible(plan)
         assert compute_weighted_sum(oracle, plan, weights) == expected
         assert solution[0] == pytest.approx(float(expected), abs=1e-5)
+
+
+@pytest.mark.parametrize("program", ["cbc", "glpsol"])
+@pytest.mark.parametrize("seed", range(24))
+def test_other_solvers_find_the_optimum_of_enumeration(program, seed, tmp_path):
+    data = generate_plan(seed, tails=seed % 4 >= 2)
+    weights, path = create_weights(data), tmp_path / ("model.lp", "model.mps")[seed % 2]
+    write_model(mp.Instance.from_dict(data), path, weights)
+    expected = compute_optimum(PlanOracle(data), weights)
+    assert solve_with_program(program, path) == (
+        None if expected is None else pytest.approx(float(expected))
+    )
+
+
+AWKWARD_IDS = [
+    *("EEA", "scenario", "OBJSENSE", "e1", "free", "Sets", "bounds", "st", "MARKER", "constant"),
+    *("general", "subject", "BND", "RHS", "N", "UP", "sos", "Infra", "x" * 300, "y" * 3000),
+]
+AWKWARD_MODELS = {
+    "ids": ({"budget": 19, "links": [{"between": AWKWARD_IDS[-2:], "value": 7}]}, 1, 216),
+    "no rows": ({}, 1, 210),
+    "constant": ({"current": {"EEA": {}, "st": {}}, "objectives": {"changes": "max"}}, 1, 20),
+    "huge row": ({"budget": 2 * 10**17}, 10**17 + 1, 20),
+    "tiny row": ({"budget": 2e-13}, 1e-13, 39),
+}
+
+
+@pytest.mark.parametrize("program", ["cbc", "glpsol"])
+@pytest.mark.parametrize("suffix", [".lp", ".mps"])
+@pytest.mark.parametrize("case", AWKWARD_MODELS)
+def test_other_solvers_read_awkward_models(program, suffix, case, tmp_path):
+    keys, cost, expected = AWKWARD_MODELS[case]
+    projects = [
+        {"id": project_id, "value": value, "cost": cost}
+        for value, project_id in enumerate(AWKWARD_IDS, 1)
+    ]
+    instance = mp.Instance.from_dict({"projects": projects, "objectives": {"value": "max"}} | keys)
+    write_model(instance, path := tmp_path / f"model{suffix}")
+    assert solve_with_program(program, path) == pytest.approx(expected)
+    assert solve_milp_file(path)[0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("suffix", [".lp", ".mps"])

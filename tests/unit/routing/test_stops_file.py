@@ -70,7 +70,7 @@ def test_stops_as_people_write_them(save_text, text):
         ("node,earliest,latest\nb,9,10:30\n", "mixes clock times and numbers"),
         ("node,earliest,latest\nb,11:00,1:00\n", "row 2: the time window ends before"),
         ("node,latest\nb,8:75\n", '"8:75" is not a time'),
-        ("node,latest\nb,2027-03-01 08:00\nc,2027-03-02 08:00\n", "another date"),
+        ("node,latest\nb,2027-03-01 08:00\nc,2027-04-02 08:00\n", "within 7 days"),
         ("node,window\nb,morning\n", "not a range"),
         ("node,service\nb,5\nc,long\n", '"long" is not a duration'),
         ("street,town\nMill Lane,Ely\n", "no row names the columns"),

@@ -34,6 +34,7 @@ from moportfolio.portfolio.readers.spreadsheet.schedule_headings import (
     is_period_heading,
 )
 from moportfolio.portfolio.readers.spreadsheet.year_headings import YearColumns
+from moportfolio.formats.tabular.roles import compute_share, sample_values
 
 RULE_ROLES = (*RULE_HEADINGS.values(), "after")
 # How a column of a sheet with a row for each project and period is summed.
@@ -216,7 +217,8 @@ class ColumnRoles:
                     self.assign_role(heading, Role("option"))
             elif self._calendar and not self.year_groups and is_period_heading(heading):
                 cells = self._cells[heading]
-                if has_alternatives(keys, cells) and not self._is_mentioned(heading):
+                is_periodic = compute_share(sample_values(cells), self._calendar.find_indices) > 0.5
+                if is_periodic and has_alternatives(keys, cells) and not self._is_mentioned(heading):
                     self.assign_role(heading, Role("period"))
 
     def _infer_estimate_parts(self, uncertain_names: Collection[str]) -> dict[str, dict[str, str]]:

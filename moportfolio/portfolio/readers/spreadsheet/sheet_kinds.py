@@ -81,7 +81,7 @@ _HEADER_TESTS: dict[str, Callable[[set[str]], bool]] = {
 }
 
 
-def _has_year_cells(grid: Grid) -> bool:
+def has_year_cells(grid: Grid) -> bool:
     cells = (cell for row in grid.rows[:_SEARCHED_ROWS] for cell in row[:100])
     return sum(find_period(cell) is not None for cell in cells) > 1
 
@@ -103,7 +103,7 @@ def classify_sheet(grid: Grid, has_periods: bool = False) -> str | None:
     if kind in _KINDS_BY_NAME_AND_HEADER:
         header_kinds = _list_header_kinds(grid)
         if kind in header_kinds or (
-            kind == "budgets" and has_periods and (name == kind or _has_year_cells(grid))
+            kind == "budgets" and has_periods and (name == kind or has_year_cells(grid))
         ):
             return kind
         return "limits" if kind == "budgets" and "limits" in header_kinds else None
@@ -128,7 +128,7 @@ def reject_yearly_budgets(grid: Grid, has_periods: bool) -> None:
     is_budget = normalize_keyword(name).removesuffix("s") == "budget"
     labels = [name, *(cell for row in grid.rows[:_SEARCHED_ROWS] for cell in row[:3])]
     is_budget |= has_periods and any(_BUDGET_WORD.search(format_cell(cell)) for cell in labels)
-    if is_budget and _has_year_cells(grid):
+    if is_budget and has_year_cells(grid):
         raise _create_unread_error(
             name,
             'looks like yearly budgets, but no limit applies them. To apply it, name it "budgets", '

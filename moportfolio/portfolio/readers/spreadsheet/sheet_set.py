@@ -20,6 +20,7 @@ from moportfolio.portfolio.readers.spreadsheet.roles import list_converted_roles
 from moportfolio.portfolio.readers.spreadsheet.settings_sheet import read_settings
 from moportfolio.portfolio.readers.spreadsheet.sheet_kinds import (
     classify_sheet,
+    has_year_cells,
     is_ignored,
     reject_misnamed_sheets,
 )
@@ -51,7 +52,13 @@ class SheetSet:
         options = self.settings.merge_options(options)
         self._grids: dict[str | None, list[Grid]] = {}
         for kind, grid in pairs:
-            kind = kind or classify_sheet(grid, bool(options.periods))
+            # Beside year columns, the sheet's documented name is enough to make a plan.
+            is_plan = (
+                normalize_keyword(grid.name) == "budgets" and sum(map(has_year_cells, filled)) > 1
+            )
+            kind = kind or classify_sheet(
+                grid, bool(options.periods) or (is_plan and has_year_cells(grid))
+            )
             self._grids.setdefault(kind, []).append(grid)
         self.budgets = list(map(BudgetsSheet, self.get_grids("budgets")))
         if options.periods is None and self.budgets:

@@ -173,14 +173,15 @@ class WorkbookReader:
         return context
 
     def _validate_periods(self, options: InputOptions) -> None:
-        """Periods that nothing in the sheet refers to would put all amounts into the first."""
+        """Periods that nothing in the file refers to would put all amounts into the first."""
         roles, calendar = self._roles, self._calendar
         starts = [role.indices.start for _, role in roles.list_roles("amount")]
         if not self._has_typed_periods or any(0 <= start < len(calendar) for start in starts):
             return
         is_scheduled = roles.list_roles(*PERIOD_ROLES, "duration", "period", "after")
         typed = suggest_periods(list(self.sheet.cells))
-        if starts or (not is_scheduled and (typed or not (options.slip or options.current))):
+        is_movable = options.slip is not None or options.current or self._sheets.budgets
+        if starts or (not is_scheduled and (typed or not is_movable)):
             self._find_unused_columns(self.sheet.cells).reject_schedule_columns(calendar)
             advice = f"Its years are {typed}" if typed else 'Add a column for each, or "start"'
             raise InputError(

@@ -185,5 +185,5 @@ class YearColumns:
                 )
             # The total of a stated span need not cover the columns outside it.
             spans = [x for other, x in self.by_heading.values() if other == column and x]
-            if spans and (split is None or all(x.start in split.indices for x in spans)):
+            if spans and (split is None or all(x.start < split.indices.stop for x in spans)):
                 self.by_heading[heading] = column, range(0)

@@ -166,7 +166,7 @@ def test_limit_expressions(read_content, text, expected):
         ({"metric": "net=benefit discounted at 5"}, "means 500%"),
         ({"metric": "risk=benefit"}, "already a column"),
         ({"periods": "2028-2029"}, 'row 2, column "earliest start": "2027" is outside the periods'),
-        ({"periods": "2029-2027"}, "--periods: cannot read"),
+        ({"periods": "2027,2027"}, "--periods: cannot read"),
         ({"periods": None, "slip": 1, "current": None}, "--slip needs periods"),
         ({"cell": "4:option=long"}, 'rows 3 and 4 both have the id "pipe"'),
         ({"cell": "3:today=2028"}, "marks 2 of its options"),

@@ -106,10 +106,9 @@ def test_a_currency_column_must_have_one_value(read_content):
     assert len(read_content(format_projects("Currency", "USD,$,,usd"), **OPTIONS).ids) == 4
 
 
-def test_options_without_periods_must_be_declared(read_content, tmp_path):
-    instance = read_content(ALTERNATIVES, **OPTIONS)
-    assert compute_best_benefit(instance) == 140
-    assert any('--option-column "option"' in note for note in instance.source.notes)
+def test_rows_with_one_id_and_an_option_are_alternatives_without_periods(read_content, tmp_path):
+    assert compute_best_benefit(read_content(ALTERNATIVES, **OPTIONS)) == 90
+    assert compute_best_benefit(read_content(ALTERNATIVES, **OPTIONS, role="option=data")) == 140
     mp.write(read_content(ALTERNATIVES, **OPTIONS, option_column="option"), tmp_path / "plan.xlsx")
     assert compute_best_benefit(mp.read(tmp_path / "plan.xlsx")) == 90
 
@@ -126,7 +125,7 @@ def test_an_unknown_column_of_starts_is_questioned(read_content):
     with pytest.raises(mp.InputError, match='"Year" may schedule the projects'):
         read_content(format_projects("Year", cells), **options)
     assert compute_best_benefit(read_content(format_projects("Start", cells), **options)) == 226
-    instance = read_content(format_projects("Year", cells), **options, ignore="Year")
+    instance = read_content(format_projects("Year", cells), **options, ignore="Year", slip=0)
     assert compute_best_benefit(instance) == 115
 
 

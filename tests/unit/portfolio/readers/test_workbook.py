@@ -9,11 +9,13 @@ import pytest
 
 import moportfolio as mp
 from moportfolio.formats.tabular.table import Grid
+from moportfolio.portfolio.readers.context import ParseContext
 from moportfolio.portfolio.readers.options import InputOptions
+from moportfolio.portfolio.readers.periods import Calendar
+from moportfolio.portfolio.readers.spreadsheet.roles import ColumnRoles
 from moportfolio.portfolio.readers.spreadsheet.rule_columns import (
     RuleColumnReader,
 )
-from moportfolio.portfolio.readers.spreadsheet.rule_headings import find_rule_columns
 from moportfolio.portfolio.readers.spreadsheet.workbook import read_sheets
 from moportfolio.portfolio.schema.document import RULE_KINDS
 
@@ -50,10 +52,11 @@ def build_projects(*ids, **columns):
 
 
 def read_rules(projects, omitted_ids=()):
-    reader = RuleColumnReader(projects, list(range(2, len(projects) + 2)), omitted_ids)
-    reader.read_columns(
-        find_rule_columns(dict.fromkeys(projects[0], ()), InputOptions(), (), False)
-    )
+    row_numbers = list(range(2, len(projects) + 2))
+    context = ParseContext({"projects": projects}, [], row_numbers, omitted_ids=set(omitted_ids))
+    cells = dict.fromkeys(projects[0], ())
+    reader = RuleColumnReader(context, ColumnRoles(cells, InputOptions(), Calendar([]), bool))
+    reader.read_columns()
     rules, notes = reader.rules, reader.notes
     return [{key: rule[key] for key in rule if key != "name"} for rule in rules], notes
 
@@ -94,7 +97,7 @@ def test_needing_a_left_out_project_rules_a_project_out():
     projects = build_projects("a", "b", requires={"a": "b, gone"}, excludes={"b": "gone"})
     rules, notes = read_rules(projects, ["gone"])
     assert rules == [{"exclude": ["a"]}]
-    assert '"gone"' in notes[0]
+    assert "--where left out" in notes[0]
 
 
 @pytest.mark.parametrize(
