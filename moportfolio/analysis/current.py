@@ -24,7 +24,7 @@ from moportfolio.analysis.ranking import take_in_order
 from moportfolio.core.bitsets import count_set_bits
 from moportfolio.core.deadline import Deadline, create_partial_deadline
 from moportfolio.core.status import Status
-from moportfolio.portfolio.formulation.problem import Objective
+from moportfolio.portfolio.formulation.builder import Objective
 from moportfolio.portfolio.model.instance import Limit
 from moportfolio.portfolio.results.front import Front
 from moportfolio.portfolio.results.verification import (

@@ -19,7 +19,7 @@ from moportfolio.core.stages import validate_integer_range
 from moportfolio.core.status import Status
 from moportfolio.formats.policy_file import Policy
 from moportfolio.portfolio.agent.construct import PolicySource, draw_samples, load_policy
-from moportfolio.portfolio.formulation.problem import build_problem
+from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.model.instance import Instance, validate_instance
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
 from moportfolio.portfolio.results.front import Front
@@ -195,7 +195,7 @@ def _sample_selections(
     instance: Instance, weights: np.ndarray, policy: Policy, sample_count: int, seed: int
 ) -> tuple[np.ndarray, float]:
     """Return the share of rollouts that select each project, and the share that is feasible."""
-    problem, _ = build_problem(instance)
+    problem = build_problem(instance)
     counts, feasible_count = np.zeros(len(instance.ids), np.int64), 0
     rng = np.random.default_rng(seed)
     for samples in draw_samples(instance, problem, weights, policy, sample_count, rng):

@@ -12,7 +12,7 @@ from moportfolio.core.deadline import Deadline
 from moportfolio.core.status import Status
 from moportfolio.core.workers import Workers
 from moportfolio.portfolio.exact.optimum import find_optimum
-from moportfolio.portfolio.formulation.problem import Objective
+from moportfolio.portfolio.formulation.builder import Objective
 from moportfolio.portfolio.model.instance import Column, Instance, Limit, Rule
 
 

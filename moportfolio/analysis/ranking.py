@@ -7,7 +7,7 @@ import numpy as np
 from moportfolio.core.bitsets import unpack_bits
 from moportfolio.portfolio.agent.design import GcnDesign
 from moportfolio.portfolio.agent.gcn.environment import Environment
-from moportfolio.portfolio.formulation.problem import build_problem
+from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.model.scaling import concatenate_coefficients
 
@@ -19,7 +19,7 @@ def take_in_order(instance: Instance, order: np.ndarray, value: str) -> np.ndarr
 
     Where the rules leave a choice of prerequisite, the objective `value` makes it.
     """
-    problem, _ = build_problem(instance)
+    problem = build_problem(instance)
     weights = np.array([[float(name == value) for name in instance.objectives]])
     environment = Environment(problem, weights, GcnDesign())
     bits, dependants = environment.states.bits[0], _map_dependants(instance)

@@ -95,7 +95,7 @@ def list_period_budgets(instance: Instance) -> list[Budget]:
     return [
         budget
         for budget in list_budgets(instance, include_filtered=True)
-        if budget.limits[0].period_index is not None and not budget.limits[0].amounts.tail
+        if budget.limits[0].period_index is not None and not budget.limits[0].compact_amounts.tail
     ]
 
 

@@ -16,7 +16,7 @@ from moportfolio.core.bitsets import unpack_bits
 from moportfolio.core.deadline import Deadline, create_partial_deadline
 from moportfolio.portfolio.exact.search_region import SearchRegion
 from moportfolio.portfolio.exact.ties import find_tie_differences
-from moportfolio.portfolio.formulation.problem import Objective
+from moportfolio.portfolio.formulation.builder import Objective
 from moportfolio.portfolio.results.front import Front, compute_ranks
 
 _MAX_LOCAL_BOUND_COUNT = 20_000

@@ -14,6 +14,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from moportfolio.core.kernels import compile_inline
+
 LANE_COUNT = 8
 type Pointer = Any
 type Vector = Any
@@ -154,3 +156,50 @@ def _register_operator(function: Callable[..., Any], instruction: str) -> None:
 _register_operator(operator.add, "fadd")
 _register_operator(operator.sub, "fsub")
 _register_operator(operator.mul, "fmul")
+
+
+def pad_to_lanes(count: int) -> int:
+    """Round `count` up to whole vectors."""
+    return -(-count // LANE_COUNT) * LANE_COUNT
+
+
+@compile_inline
+def compute_dot(left: Pointer, right: Pointer, right_offset: int, size: int) -> float:
+    """Return the dot product over `size` floats, a positive multiple of the lane count."""
+    total, index = load_vector(left, 0) * load_vector(right, right_offset), LANE_COUNT
+    while index < size:
+        total = total + load_vector(left, index) * load_vector(right, right_offset + index)
+        index += LANE_COUNT
+    return sum_lanes(total)
+
+
+@compile_inline
+def add_multiple(
+    target: Pointer, base: Pointer, factor: float, source: Pointer, source_offset: int, size: int
+) -> None:
+    """Set `target` to `base + factor * source[source_offset:]` over `size` floats."""
+    factors, index = broadcast_value(factor), 0
+    while True:
+        product = factors * load_vector(source, source_offset + index)
+        store_vector(target, index, load_vector(base, index) + product)
+        index += LANE_COUNT
+        if index >= size:
+            break
+
+
+@compile_inline
+def copy_floats(target: Pointer, source: Pointer, size: int) -> None:
+    """Copy whole vectors in ascending order, so `target` may overlap `source` from below."""
+    index = 0
+    while index < size:
+        store_vector(target, index, load_vector(source, index))
+        index += LANE_COUNT
+
+
+@compile_inline
+def scale_floats(target: Pointer, factor: float, source: Pointer, size: int) -> None:
+    """Set `target` to `factor * source` over `size` floats."""
+    factors, index = broadcast_value(factor), 0
+    while index < size:
+        store_vector(target, index, factors * load_vector(source, index))
+        index += LANE_COUNT

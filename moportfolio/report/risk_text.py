@@ -28,7 +28,7 @@ def list_risk_sentences(decision: Decision) -> list[str]:
         scope = " in some period" * (limit.period_index is not None) + " for some group" * bool(
             limit.group
         )
-        if limit.amounts.tail:
+        if limit.compact_amounts.tail:
             sentences.append(f"The chance of an outcome beyond {label}{scope}: {chances}.")
         else:
             sentences.append(
@@ -37,7 +37,7 @@ def list_risk_sentences(decision: Decision) -> list[str]:
             )
     for label in labels:
         if (
-            not limits[label].amounts.tail
+            not limits[label].compact_amounts.tail
             and probabilities[label].max() > ADVISED_TAIL_PERCENT / 100
         ):
             return [*sentences, _format_advice(label, limits[label])]

@@ -27,7 +27,7 @@ def encode_limit_series(instance: Instance, limit: Limit, bits: np.ndarray) -> d
     if limit.denominator is None:
         return encode_series(totals[0], limit.amounts)
     numerators = totals[0].astype(object) * limit.denominator.denominator
-    denominators = np.maximum(totals[1].astype(object), 1) * limit.amounts.denominator
+    denominators = np.maximum(totals[1].astype(object), 1) * limit.compact_amounts.denominator
     if limit.measure == "share":
         return _encode_quotients(100 * numerators, denominators, SHARE_DECIMALS) | {"suffix": "%"}
     return _encode_quotients(numerators, denominators, AVERAGE_DECIMALS)

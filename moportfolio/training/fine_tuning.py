@@ -16,7 +16,7 @@ from moportfolio.portfolio.agent.evaluation import (
     compute_quality,
     compute_weighted_sums,
 )
-from moportfolio.portfolio.formulation.problem import build_problem
+from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.model.loading import read
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
@@ -65,7 +65,7 @@ def compare_policies(instances: list[Instance], policies: list[Policy]) -> list[
     """Measure each policy against the best weighted sums that it, another or a solve finds."""
     values, best_values = [], []
     for instance in instances:
-        problem, _ = build_problem(instance)
+        problem = build_problem(instance)
         weights = generate_weight_vectors(_WEIGHT_COUNT, problem.objective_count)
         front = solve(instance, time_limit=REFERENCE_TIME_LIMIT)
         if front.interrupted:

@@ -13,7 +13,7 @@ from moportfolio.portfolio.agent import network
 from moportfolio.portfolio.agent.construct import KIND, get_parameter_shapes
 from moportfolio.portfolio.agent.design import PRESETS, BipartiteDesign, parse_design
 from moportfolio.portfolio.agent.graph import ProblemEncoder
-from moportfolio.portfolio.formulation.problem import build_problem
+from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.training import bipartite, ppo, published
 from moportfolio.training.curriculum import sample_training_instance
@@ -57,7 +57,7 @@ def train_policy(
         return
 
     settings = run.create_settings(FINE_TUNING_SETTINGS if initial_policy else SETTINGS)
-    problems = [build_problem(instance)[0] for instance in instances]
+    problems = [build_problem(instance) for instance in instances]
     # Digests let --resume reject a checkpoint of other instances or another initial policy.
     if problems:
         record["instances"] = _compute_digest([problem.coefficients for problem in problems])
@@ -73,7 +73,7 @@ def train_policy(
             return ProblemEncoder(problems[index], design.lp_inputs)
         instance = sample_training_instance(np.random.default_rng([settings.seed, index, 1]))
         use_lp = design.lp_inputs and index % _LP_DROPOUT_PERIOD > 0
-        return ProblemEncoder(build_problem(instance)[0], use_lp)
+        return ProblemEncoder(build_problem(instance), use_lp)
 
     pool_size = len(problems) or 1 + settings.steps // _STEPS_PER_INSTANCE
     optimise = partial(

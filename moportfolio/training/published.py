@@ -6,7 +6,7 @@ import torch
 from moportfolio.portfolio.agent.design import GcnDesign
 from moportfolio.portfolio.agent.gcn import network
 from moportfolio.portfolio.agent.gcn.published import FEASIBLE_BONUS, PublishedEnvironment
-from moportfolio.portfolio.formulation.problem import build_problem
+from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.model.generator import generate
 from moportfolio.training import ppo
 from moportfolio.training.curriculum import TRAINING_SEED_COUNT
@@ -76,6 +76,6 @@ def sample_episodes(
     project_count = int(rng.choice(_PROJECT_COUNTS))
     instance = generate(project_count, topology="ba", seed=int(rng.integers(TRAINING_SEED_COUNT)))
     weights = rng.dirichlet(np.ones(2), _WEIGHT_COUNT)
-    problem, _ = build_problem(instance)
+    problem = build_problem(instance)
     environment = PublishedEnvironment(problem, weights, design, instance.link_ends)
     return PublishedEpisodes(environment, device)

@@ -28,7 +28,7 @@ from moportfolio.portfolio.agent.construct import (
     get_parameter_shapes,
 )
 from moportfolio.portfolio.agent.design import PRESETS
-from moportfolio.portfolio.formulation.problem import build_problem
+from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.model.generator import generate
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
 
@@ -79,7 +79,7 @@ def _measure_instance(job: Row) -> Row:
     }
     design = asdict(PRESETS["published"])
     untrained = Policy(create_initial_parameters(get_parameter_shapes(design), 0), design)
-    problem, rng = build_problem(instance)[0], np.random.default_rng(seed)
+    problem, rng = build_problem(instance), np.random.default_rng(seed)
     batches = draw_samples(instance, problem, weights, untrained, 1, rng)
     bits = np.vstack([samples.bits[:, 0] for samples in batches])
     selections[UNTRAINED] = [unpack_bits(bits, job["projects"])]

@@ -33,7 +33,7 @@ from moportfolio.portfolio.agent.evaluation import (
     compute_weighted_sums,
 )
 from moportfolio.portfolio.agent.network import create_parameters
-from moportfolio.portfolio.formulation.problem import build_problem
+from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.model.generator import generate
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
 from moportfolio.portfolio.relaxation.root import solve_relaxations
@@ -96,7 +96,7 @@ def measure_instance(job: Row) -> Row:
     """Return each method's gap and feasible share, for each of its training seeds."""
     warm_up_solver()
     instance = generate(**job["options"])
-    problem, _ = build_problem(instance)
+    problem = build_problem(instance)
     weights, sample_count = generate_weight_vectors(WEIGHT_COUNT, 2), choose_sample_count(problem)
 
     def evaluate_policy(policy: Policy, count: int = sample_count) -> np.ndarray:

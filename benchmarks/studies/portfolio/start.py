@@ -19,7 +19,7 @@ from moportfolio.portfolio.agent.construct import (
 from moportfolio.portfolio.agent.evaluation import compute_best_sums, compute_quality
 from moportfolio.portfolio.exact.context import ExactContext
 from moportfolio.portfolio.exact.lp.large_neighbourhood import run_until_stalled
-from moportfolio.portfolio.formulation.problem import Formulation, build_formulation
+from moportfolio.portfolio.formulation.builder import Formulation, build_formulation
 from moportfolio.portfolio.model.generator import generate
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.pareto.archive import Archive
@@ -52,7 +52,7 @@ def trace_search(formulation: Formulation, start: Start, time_limit: float, seed
     solutions = archive_feasible(archive, problem, start())
     record_archive()
     with Workers(1, deadline) as workers:
-        search = ParetoLocalSearch(problem, archive, workers, seed)
+        search = ParetoLocalSearch(formulation, archive, workers, seed)
         search.improve_starts(solutions, weights)
         record_archive()
         run_until_stalled(ExactContext(formulation, archive, workers), search, seed, record_archive)

@@ -143,7 +143,7 @@ def _describe_limit(instance: Instance, limits: list[Limit]) -> str:
     if where := {key: test for key, test in first.where.items() if key not in first.group}:
         tests = (f"{_collapse_spaces(key)} {_format_test(test)}" for key, test in where.items())
         text += f" where {' and '.join(tests)}"
-        if not any(limit.amounts.linear_coefficients.any() for limit in limits):
+        if not any(limit.compact_amounts.linear_coefficients.any() for limit in limits):
             text += ", to which NO PROJECT counts"
     return _append_label(text, first.entry_label or first.label, ("limit ", "max_projects"))
 

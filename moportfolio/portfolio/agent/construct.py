@@ -19,7 +19,8 @@ from moportfolio.portfolio.agent.gcn import network as gcn_network
 from moportfolio.portfolio.agent.gcn.rollout import create_environment, embed_nodes, run_rollouts
 from moportfolio.portfolio.agent.graph import Graph, ProblemEncoder
 from moportfolio.portfolio.agent.sampling import compute_values, draw_uniforms, sample_solutions
-from moportfolio.portfolio.formulation.problem import Problem, build_problem
+from moportfolio.portfolio.formulation.builder import build_problem
+from moportfolio.portfolio.formulation.problem import Problem
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.pareto.archive import Archive
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
@@ -66,7 +67,7 @@ def choose_sample_count(problem: Problem) -> int:
     Sampling gains most on small problems with several constraints.
     """
     has_few_limits = problem.limits_end - problem.objective_count <= 2
-    is_simple = has_few_limits and not len(problem.rule_bounds)
+    is_simple = has_few_limits and not len(problem.sparse_bounds)
     count = max(1, _SAMPLED_VARIABLES // len(problem.coefficients))
     if not is_simple:
         return min(count, MAX_SAMPLE_COUNT)
@@ -103,6 +104,7 @@ def construct_solutions(
         return
     count = sample_count or choose_sample_count(problem)
     cell_count = problem.coefficients[:, problem.objective_count : problem.limits_end].size
+    cell_count += len(problem.sparse_entries) - problem.sparse_offsets[problem.rule_count]
     if cell_count <= _MAX_CELLS_FOR_ALL_WEIGHTS:
         encoder = ProblemEncoder(problem, design.lp_inputs, deadline)
         yield from _sample_best(encoder, weights, policy, design, count, deadline)
@@ -210,7 +212,7 @@ def compute_rollouts(
     sample_count: int | None = None,
 ) -> np.ndarray:
     """Return the agent's solutions as booleans (weight vectors, variables), feasible or not."""
-    problem, _ = build_problem(instance)
+    problem = build_problem(instance)
     batches = construct_solutions(
         instance,
         problem,
@@ -224,7 +226,7 @@ def compute_rollouts(
 
 def compute_embeddings(instance: Instance, weight: np.ndarray, policy: Policy) -> np.ndarray:
     """Return the last hidden layer, (variables, channels), under the weight vector `weight`."""
-    (problem, _), design = build_problem(instance), parse_design(policy.settings)
+    problem, design = build_problem(instance), parse_design(policy.settings)
     if not isinstance(design, BipartiteDesign):
         environment = create_environment(instance, problem, weight[None], design)
         return embed_nodes(environment, policy)[:-1]  # without the stop action

@@ -19,6 +19,7 @@ from moportfolio.portfolio.formulation.state import (
     compute_weighted_sum,
     finish_move,
     flip_variable,
+    get_violation,
     is_feasible,
 )
 
@@ -82,16 +83,18 @@ class Workspace(NamedTuple):
 def _count_implied_flips(
     problem: Problem, structure: Structure, state: SolutionState, variable: int, swap_length: int
 ) -> int:
-    """Count the rule rows that adding `variable` violates.
+    """Count the sparse rows that adding `variable` violates.
 
-    Returns -1 if one is a packing row with more than `swap_length` entries.
+    Returns -1 if one is a packing limit, or a packing rule with more than `swap_length` entries.
     """
     count = 0
     for entry in range(problem.variable_offsets[variable], problem.variable_offsets[variable + 1]):
-        row = problem.rule_entries_by_variable[entry, 0]
-        if state.rule_slack[row] <= 0 and problem.rule_entries_by_variable[entry, 1] > 0:
-            length = problem.rule_offsets[row + 1] - problem.rule_offsets[row]
-            if structure.is_packing_rule[row] and length > swap_length:
+        row = problem.sparse_entries_by_variable[entry, 0]
+        if problem.sparse_entries_by_variable[entry, 1] > max(state.sparse_slacks[row], 0):
+            length = problem.sparse_offsets[row + 1] - problem.sparse_offsets[row]
+            if structure.is_packing_rule[row] and (
+                length > swap_length or row >= problem.rule_count
+            ):
                 return -1
             count += 1
     return count
@@ -100,7 +103,7 @@ def _count_implied_flips(
 @compile_inline
 def _compute_violation(problem: Problem, state: SolutionState, penalties: np.ndarray) -> float:
     """Return the sum of the violations, weighted by `penalties`."""
-    violation = penalties[-1] * state.rule_slack[-1]
+    violation = penalties[-1] * state.sparse_slacks[-1]
     for limit in range(len(penalties) - 1):
         column = problem.objective_count + limit
         excess = state.totals[column] - problem.right_hand_sides[column]
@@ -223,8 +226,8 @@ def _is_repair_candidate(
         if state.totals[column] > problem.right_hand_sides[column]:
             is_useful |= state.marginal_contributions[variable, column] < 0
     for entry in range(problem.variable_offsets[variable], problem.variable_offsets[variable + 1]):
-        if state.rule_slack[problem.rule_entries_by_variable[entry, 0]] < 0:
-            is_useful |= problem.rule_entries_by_variable[entry, 1] < 0
+        if state.sparse_slacks[problem.sparse_entries_by_variable[entry, 0]] < 0:
+            is_useful |= problem.sparse_entries_by_variable[entry, 1] < 0
     return (
         is_useful
         and _count_implied_flips(problem, structure, state, variable, _MAX_SWAP_ROW_LENGTH) >= 0
@@ -281,7 +284,7 @@ def _repair_solution(
             column = problem.objective_count + limit
             if state.totals[column] > problem.right_hand_sides[column]:
                 penalties[limit] *= _PENALTY_GROWTH
-        if state.rule_slack[-1]:
+        if state.sparse_slacks[-1]:
             penalties[-1] *= _PENALTY_GROWTH
 
 
@@ -422,9 +425,9 @@ def _reset_rollout(
     for column in problem.link_columns:
         for variable in range(len(problem.coefficients)):
             state.marginal_contributions[variable, column] = problem.coefficients[variable, column]
-    state.rule_slack[-1] = 0
-    for row in range(len(problem.rule_bounds)):
-        state.rule_slack[row] = problem.rule_bounds[row]
-        state.rule_slack[-1] -= min(problem.rule_bounds[row], 0)
+    state.sparse_slacks[-1] = 0
+    for row in range(len(problem.sparse_bounds)):
+        state.sparse_slacks[row] = problem.sparse_bounds[row]
+        state.sparse_slacks[-1] += get_violation(problem.sparse_bounds[row])
     _reset_penalties(structure, workspace)
     workspace.remaining_flip_count[0] = 4 * len(problem.coefficients) + 1000

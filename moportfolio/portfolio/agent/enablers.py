@@ -26,10 +26,11 @@ class Enablers(NamedTuple):
 
 def find_enablers(problem: Problem) -> Enablers:
     """Find the enablers, and give each dependant its expected share of each."""
-    (variables, signs), coefficients = problem.rule_entries.T, problem.coefficients
-    count, lengths = len(coefficients), np.diff(problem.rule_offsets)
+    (variables, signs), coefficients = problem.sparse_entries.T, problem.coefficients
+    count, lengths = len(coefficients), np.diff(problem.sparse_offsets)
     rows = np.arange(len(lengths)).repeat(lengths)
-    is_requirement = (lengths == 2) & (problem.rule_bounds == 0)
+    is_requirement = (lengths == 2) & (problem.sparse_bounds == 0)
+    is_requirement[problem.rule_count :] = False
     is_requirement &= np.bincount(rows, signs, len(lengths)) == 0
     dependants = variables[is_requirement[rows] & (signs > 0)]
     required = variables[is_requirement[rows] & (signs < 0)]

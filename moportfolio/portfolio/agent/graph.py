@@ -12,7 +12,7 @@ import numpy as np
 from moportfolio.core.deadline import Deadline
 from moportfolio.portfolio.agent.enablers import Enablers, find_enablers
 from moportfolio.portfolio.formulation.presolve import find_choice_groups
-from moportfolio.portfolio.formulation.problem import Problem
+from moportfolio.portfolio.formulation.problem import Problem, get_sparse_rows
 from moportfolio.portfolio.relaxation.model import LinearModel, build_linear_model, is_supported
 from moportfolio.portfolio.relaxation.root import RootSolver
 
@@ -72,7 +72,7 @@ class ProblemEncoder:
         has_few_limits = self.limit_count <= _MAX_FEW_LIMIT_COUNT
         max_size = _MAX_SIZE_WITHOUT_LP if has_few_limits else _MAX_SIZE_WITHOUT_LP_MANY_LIMITS
         use_lp &= self.variable_count * self.limit_count > max_size
-        enablers = find_enablers(problem) if len(problem.rule_bounds) else None
+        enablers = find_enablers(problem) if len(problem.sparse_bounds) else None
         self._coefficients = enablers.amortised_coefficients if enablers else problem.coefficients
         pure_count = enablers.is_pure.sum() if enablers else 0
         ends = (enablers.dependants, enablers.required) if enablers else _NO_EDGE_ENDS
@@ -102,11 +102,11 @@ class ProblemEncoder:
         self.is_packing_rule = np.zeros(0, bool)
         if enablers:
             self.group_indices = find_choice_groups(problem)
-            *entries, rule_bounds = self._encode_rules(enablers)
+            *entries, sparse_bounds = self._encode_rules(enablers)
             rows, columns, coefficients = map(
                 np.concatenate, zip((rows, columns, coefficients), entries, strict=True)
             )
-            bounds = np.concatenate([bounds, rule_bounds])
+            bounds = np.concatenate([bounds, sparse_bounds])
         self.group_count = int(self.group_indices.max()) + 1
         self.group_members = self.group_indices.argsort(kind="stable")
         group_sizes = np.bincount(self.group_indices)
@@ -122,28 +122,32 @@ class ProblemEncoder:
     def _encode_rules(
         self, enablers: Enablers
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Return (rows, columns, coefficients, bounds) of the rule rows that remain constraints.
+        """Return (rows, columns, coefficients, bounds) of the sparse rows that remain constraints.
 
         A row with equal signs inside one choice group is implied by the group or by a forced score.
         """
         problem = self.problem
-        lengths, bounds = np.diff(problem.rule_offsets), problem.rule_bounds
-        rows = np.arange(len(bounds)).repeat(lengths)
-        columns, signs = problem.rule_entries.T
-        sign_sums = np.bincount(rows, signs, len(bounds))
+        sparse_rows = get_sparse_rows(problem)
+        rows, (columns, coefficients) = sparse_rows.list_entry_rows(), sparse_rows.entries.T
+        bounds, units = sparse_rows.bounds, sparse_rows.compute_scales()
         groups = self.group_indices[columns]
-        is_in_other_group = groups != groups[problem.rule_offsets[rows]]
+        is_in_other_group = groups != groups[problem.sparse_offsets[rows]]
         is_local = np.bincount(rows, is_in_other_group, len(bounds)) == 0
-        self.is_packing_rule = sign_sums == lengths
-        is_packing = is_local & self.is_packing_rule
-        is_covering = is_local & (sign_sums == -lengths) & (bounds < 0)
+        self.is_packing_rule = sparse_rows.sum_by_row(coefficients < 0) == 0
+        is_packing = is_local & sparse_rows.has_only(1)
+        is_covering = is_local & sparse_rows.has_only(-1) & (bounds < 0)
         self._forced_scores[0, columns[is_covering[rows]]] = _FORCED_SCORE
         self._forced_scores[0, columns[(is_packing & (bounds == 0))[rows]]] = -_FORCED_SCORE
         self._forced_scores[0, enablers.is_pure] = -_FORCED_SCORE
         is_kept = ~(is_packing | is_covering | enablers.is_enabler_row)
         kept = is_kept[rows]
         new_rows = self.limit_count + is_kept.cumsum() - 1
-        return new_rows[rows[kept]], columns[kept], signs[kept], bounds[is_kept]
+        return (
+            new_rows[rows[kept]],
+            columns[kept],
+            (coefficients / units[rows])[kept],
+            (bounds / units)[is_kept],
+        )
 
     def _encode_norms(self, signed: np.ndarray) -> None:
         """`signed` has the amortised coefficient of each entry of the matrix."""
@@ -267,7 +271,7 @@ def _build_lp_model(problem: Problem, coefficients: np.ndarray) -> LinearModel |
     if not is_supported(unlinked):
         return None
     model = build_linear_model(unlinked)
-    return model._replace(rule_bounds=model.rule_bounds[:0])
+    return model._replace(sparse_bounds=model.sparse_bounds[:0])
 
 
 def _to_nodes(array: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from moportfolio.core.deadline import create_partial_deadline
 from moportfolio.core.workers import Workers
 from moportfolio.portfolio.exact.optimum import find_optimum
 from moportfolio.portfolio.exact.propagation import PropagatedProblem
-from moportfolio.portfolio.formulation.problem import Objective
+from moportfolio.portfolio.formulation.builder import Objective
 from moportfolio.portfolio.model.columns import convert_fraction
 from moportfolio.portfolio.model.instance import Instance, Limit, Rule
 from moportfolio.portfolio.model.limits import SIDES, Side

@@ -9,7 +9,8 @@ import numpy as np
 from moportfolio.core.workers import Workers
 from moportfolio.portfolio.exact import gap
 from moportfolio.portfolio.exact.search_region import SearchRegion
-from moportfolio.portfolio.formulation.problem import Formulation, Problem, compute_column_bounds
+from moportfolio.portfolio.formulation.builder import Formulation
+from moportfolio.portfolio.formulation.problem import Problem, compute_column_bounds
 from moportfolio.portfolio.pareto.archive import Archive
 
 _MAX_REGION_CELLS = 2**22
@@ -40,9 +41,9 @@ class ExactContext:
         lowest, self._highest = (
             each[:objective_count] for each in compute_column_bounds(self.problem)
         )
-        for column_index, outcomes, _, tail_weight in self.formulation.tails:
-            if column_index < objective_count:
-                lowest[column_index] += np.minimum(outcomes, 0).sum(axis=0).min() * tail_weight
+        for term in self.formulation.convex_terms:
+            if term.column_index < objective_count:
+                lowest[term.column_index] -= term.compute_upper_bound()
         if self.seeks_ties:
             self.region = SearchRegion(self.get_known_points(), 0)
         else:

@@ -41,10 +41,8 @@ class MilpSolver:
 
     def __init__(self, context: ExactContext, on_candidate: Callable[[np.ndarray], object]) -> None:
         self._context, self._on_candidate = context, on_candidate
-        milp = build_milp(context.problem)
-        upper_bounds = milp.upper_bounds.astype(float)
-        upper_bounds[: milp.limit_row_count] += 0.5
-        self._milp = milp._replace(upper_bounds=upper_bounds)
+        milp = self._milp = build_milp(context.problem)
+        self._margins = np.where(milp.rows.compute_scales() > 1, 0.5, 0)
         self._check_limit, self._last_work = _FIRST_CHECK_LIMIT, 0
         self._trusts_optima = is_milp_reliable(context.problem, _OPTIMUM_MARGIN)
         self._root_work = estimate_milp_work(context.problem)
@@ -66,7 +64,13 @@ class MilpSolver:
         milp, deadline, highs = self._milp, self._context.deadline, highspy.Highs()
         set_highs_options(highs, output_flag=False, threads=1, mip_rel_gap=0.0)
         set_highs_options(highs, time_limit=deadline.get_remaining_seconds())
-        statuses = [highs.passModel(create_highs_model(milp, milp.objectives[0]))]
+        statuses = [
+            highs.passModel(
+                create_highs_model(
+                    milp, milp.objectives[0], np.ones(len(self._margins)), self._margins
+                )
+            )
+        ]
         for row, bound in zip(milp.objectives, subproblem, strict=True):
             indices = row.nonzero()[0]
             statuses.append(highs.addRow(bound - 0.5, np.inf, len(indices), indices, row[indices]))
@@ -78,7 +82,7 @@ class MilpSolver:
         progress, work = Progress(None, math.inf), self._root_work
         if highspy.HighsStatus.kError not in statuses and try_highs(highs):
             info, status = highs.getInfo(), highs.getModelStatus()
-            iteration_work = _WORK_PER_ITERATION + _WORK_PER_ITERATION_ROW * len(milp.upper_bounds)
+            iteration_work = _WORK_PER_ITERATION + _WORK_PER_ITERATION_ROW * len(milp.rows.bounds)
             work += max(info.simplex_iteration_count, 0) * iteration_work
             if status == highspy.HighsModelStatus.kInfeasible:
                 progress = Progress(None, -math.inf)

@@ -6,7 +6,7 @@ from enum import Enum, auto
 import numpy as np
 
 from moportfolio.portfolio.formulation.presolve import detect_choice_groups
-from moportfolio.portfolio.formulation.problem import Problem
+from moportfolio.portfolio.formulation.problem import Problem, count_limits, get_sparse_rows
 
 # HiGHS decides within tolerances, so it may close a bound only where one unit dwarfs them.
 _MAX_MILP_COEFFICIENT, _MAX_MILP_COLUMN_SUM = 10**6, 10**9
@@ -51,13 +51,13 @@ DEFAULT_PARAMETERS = ExactParameters()
 
 def count_coupling_entries(problem: Problem) -> int:
     """Return the number of link ends and rule entries."""
-    return len(problem.link_targets) + len(problem.rule_entries)
+    return len(problem.link_targets) + int(problem.sparse_offsets[problem.rule_count])
 
 
 def count_entries(problem: Problem) -> int:
     """Return the size of a problem for the Lagrangian solver."""
     return (
-        len(problem.coefficients) + len(problem.link_targets) // 2 + 2 * len(problem.rule_entries)
+        len(problem.coefficients) + len(problem.link_targets) // 2 + 2 * len(problem.sparse_entries)
     )
 
 
@@ -67,8 +67,8 @@ def has_many_constraints(problem: Problem) -> bool:
     Many general rules suit the Lagrangian solver better, since each would be a dense LP row.
     """
     variable_count = len(problem.coefficients)
-    has_many_limits = problem.limits_end - problem.objective_count > 2
-    if 2 * len(problem.rule_entries) <= variable_count:
+    has_many_limits = count_limits(problem) > 2
+    if 2 * len(problem.sparse_entries) <= variable_count:
         return has_many_limits and len(problem.link_targets) <= 2 * variable_count
     groups = detect_choice_groups(problem)
     group_size = variable_count / len(groups.is_required)
@@ -80,8 +80,8 @@ def has_many_constraints(problem: Problem) -> bool:
 
 def prefers_lp(problem: Problem) -> bool:
     """Return whether the LP solver should run from the start."""
-    limit_count = problem.limits_end - problem.objective_count
-    cell_count = len(problem.coefficients) * limit_count + len(problem.rule_entries)
+    limit_count = count_limits(problem)
+    cell_count = len(problem.coefficients) * limit_count + len(problem.sparse_entries)
     min_count = _MIN_LINKED_LP_CELL_COUNT if len(problem.link_targets) else _MIN_LP_CELL_COUNT
     return cell_count > min_count and has_many_constraints(problem)
 
@@ -90,13 +90,13 @@ def needs_gap_filling(problem: Problem) -> bool:
     """Return whether there are three objectives, links, or rules other than choice groups."""
     if problem.objective_count > 2 or len(problem.link_targets):
         return True
-    return len(problem.rule_bounds) > 0 and not detect_choice_groups(problem).is_implied.all()
+    return len(problem.sparse_bounds) > 0 and not detect_choice_groups(problem).is_implied.all()
 
 
 def is_sparse(problem: Problem) -> bool:
     """Return whether the model consists largely of rule rows other than choice groups."""
     min_count = max(len(problem.coefficients) // 4, _MIN_SPARSE_RULE_COUNT)
-    if len(problem.rule_bounds) < min_count:
+    if len(problem.sparse_bounds) < min_count:
         return False
     return int((~detect_choice_groups(problem).is_implied).sum()) >= min_count
 
@@ -111,7 +111,9 @@ def is_milp_reliable(problem: Problem, margin: int = 1) -> bool:
     sizes, link_sizes = np.abs(problem.coefficients), np.abs(problem.link_coefficients)
     sums = sizes.sum(axis=0)
     sums[problem.link_columns] += link_sizes.sum(axis=0) // 2
-    largest = max(sizes.max(), link_sizes.max(initial=0))
+    rows = get_sparse_rows(problem)
+    sums = np.append(sums, rows.sum_by_row(sparse_sizes := np.abs(rows.entries[:, 1])))
+    largest = max(sizes.max(), link_sizes.max(initial=0), sparse_sizes.max(initial=0))
     return bool(
         largest <= _MAX_MILP_COEFFICIENT // margin and sums.max() <= _MAX_MILP_COLUMN_SUM // margin
     )

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from moportfolio.core.bitsets import pack_bits, unpack_bits
+from moportfolio.portfolio.formulation.builder import Objective, build_formulation
 from moportfolio.portfolio.formulation.implications import Implications
-from moportfolio.portfolio.formulation.problem import Objective, build_formulation
 from moportfolio.portfolio.model.instance import Instance, Limit, Rule
 from moportfolio.portfolio.results.verification import find_violated_conditions
 
-_MAX_WITNESS_CELLS = 2**25  # conditions x (variables + rule entries)
+_MAX_WITNESS_CELLS = 2**24  # conditions x (variables + rule entries)
 
 
 class PropagatedProblem:
@@ -36,21 +36,24 @@ class PropagatedProblem:
         if (contradiction := self._implications.find_contradiction()) is None:
             return None
         limit_index, rows = contradiction
-        used = {id(self._formulation.rule_origins[row]) for row in rows}
-        if limit_index is not None:
-            used.add(id(self._formulation.limit_rows[limit_index][0]))
+        problem, origins = self._formulation.problem, self._formulation.origins
+        dense_count = problem.limits_end - problem.objective_count
+        indices = [dense_count + row for row in rows] + (
+            [] if limit_index is None else [limit_index]
+        )
+        used = {id(origins[index].source) for index in indices}
         return [condition for condition in self._conditions if id(condition) in used]
 
     def find_forced_optimum(self) -> np.ndarray | None:
         """Return the selection of only the forced variables, if it is feasible and optimal."""
         formulation, values = self._formulation, self._implications.values
         problem, objective = formulation.problem, formulation.objectives[0].column
-        is_linear = not (objective.tail or objective.quadratic_coefficients.any())
+        is_linear = objective.is_linear and not objective.quadratic_coefficients.any()
         if not is_linear or formulation.objective_scales[0].error:
             return None
         if (problem.coefficients[values < 0, 0] > 0).any():
             return None
-        bits = pack_bits(values[None] == 1)
+        bits = formulation.auxiliary.truncate_bits(pack_bits(values[None] == 1))
         return None if find_violated_conditions(self._instance, bits) else bits
 
     def find_necessary_conditions(self) -> set[Limit | Rule]:
@@ -60,25 +63,24 @@ class PropagatedProblem:
         """
         formulation, conditions = self._formulation, self._conditions
         problem, count = formulation.problem, len(conditions)
-        size = len(problem.coefficients) + len(problem.rule_entries)
-        is_linear = not (formulation.tails or len(problem.link_targets))
+        size = len(problem.coefficients) + len(problem.sparse_entries)
+        is_linear = not (formulation.convex_terms or len(problem.link_targets))
         is_exact = problem.limits_end == problem.coefficients.shape[1]
         if not (is_linear and is_exact) or count * size > _MAX_WITNESS_CELLS:
             return set()
         indices = {id(condition): index for index, condition in enumerate(conditions)}
         # A row that limits a project's choices belongs to no condition.
-        row_owners = [indices.get(id(origin), -1) for origin in formulation.rule_origins]
-        witnesses = self._build_witnesses(row_owners)
-        variables, signs = problem.rule_entries.T
-        activities = np.zeros((count, len(signs) + 1), np.int32)
-        activities[:, 1:] = witnesses[:, variables] * signs.astype(np.int8)
-        activities = np.diff(activities.cumsum(axis=1, out=activities)[:, problem.rule_offsets])
+        owners = [indices.get(id(origin.source), -1) for origin in formulation.origins]
+        witnesses = self._build_witnesses(owners[problem.limits_end - problem.objective_count :])
+        variables, coefficients = problem.sparse_entries.T
+        activities = np.zeros((count, len(variables) + 1), np.int64)
+        activities[:, 1:] = witnesses[:, variables] * coefficients
+        activities = np.diff(activities.cumsum(axis=1, out=activities)[:, problem.sparse_offsets])
         columns = slice(problem.objective_count, None)
         totals = np.einsum("wv,vc->wc", witnesses, problem.coefficients[:, columns])
         is_violated = np.hstack(
-            [activities > problem.rule_bounds, totals > problem.right_hand_sides[columns]]
+            [totals > problem.right_hand_sides[columns], activities > problem.sparse_bounds]
         )
-        owners = row_owners + [indices[id(limit)] for limit, _ in formulation.limit_rows]
         is_violated &= np.array(owners, np.int64) != np.arange(count)[:, None]
         return {conditions[index] for index in np.flatnonzero(~is_violated.any(axis=1)).tolist()}
 

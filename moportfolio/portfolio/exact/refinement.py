@@ -12,7 +12,7 @@ import numpy as np
 from moportfolio.core.deadline import create_partial_deadline
 from moportfolio.core.workers import Workers
 from moportfolio.portfolio.exact.optimum import find_optimum
-from moportfolio.portfolio.formulation.problem import Formulation, Objective
+from moportfolio.portfolio.formulation.builder import Formulation, Objective
 from moportfolio.portfolio.model.instance import Instance, Limit, Rule
 from moportfolio.portfolio.results.front import compute_gains
 from moportfolio.portfolio.results.verification import verify_solutions
@@ -33,8 +33,8 @@ def find_hidden_solutions(
     scales = zip(formulation.objectives, formulation.objective_scales, strict=True)
     rounded = [objective for objective, scale in scales if scale.error]
     max_solve_count = MAX_REFINEMENT_SIZE // instance.variable_count
-    # A rounded tail has no exact limit.
-    if not rounded or any(each.column.tail for each in rounded):
+    # A rounded convex term has no exact limit.
+    if not rounded or not all(objective.column.is_linear for objective in rounded):
         return bits
     if not 0 < len(bits) < max_solve_count:
         return bits

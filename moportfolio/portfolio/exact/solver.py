@@ -64,11 +64,11 @@ class ExactSolver:
         self._parameters, self._report = parameters, report
         self._local_search = search and LocalSearchSchedule(context, search, report)
         self._structure = Structure(
-            bool(context.formulation.tails) or has_many_constraints(context.problem),
+            bool(context.formulation.convex_terms) or has_many_constraints(context.problem),
             not tolerance and len(context.problem.coefficients) <= _MAX_ENUMERABLE_VARIABLE_COUNT,
         )
         self._gap_filler = None
-        if search and needs_gap_filling(context.problem):
+        if search and not context.formulation.convex_terms and needs_gap_filling(context.problem):
             self._gap_filler = GapFiller(context, search, tolerance, parameters)
         self._activities: dict[Role, Activity] = {}
         self._work = 0
@@ -135,7 +135,7 @@ class ExactSolver:
     def _plan_starts(self) -> dict[SolverKind, int]:
         """Return the total work at which each usable solver joins."""
         context, parameters = self._context, self._parameters
-        if context.formulation.tails:
+        if context.formulation.convex_terms:
             return {SolverKind.LP: 0}
         # Links suit the Lagrangian solver, which then often finishes a small problem alone.
         is_lp_early = self._structure.has_many_constraints and not len(context.problem.link_targets)
@@ -188,7 +188,7 @@ class ExactSolver:
     def _start_lp_solvers(self) -> None:
 
         context, parameters = self._context, self._parameters
-        if not (context.formulation.tails or is_supported(context.problem)):
+        if not (context.formulation.convex_terms or is_supported(context.problem)):
             return
         engine = LpEngine(context)
         self._structure = self._structure._replace(

@@ -28,18 +28,14 @@ class SparseLp:
     def __init__(self, problem: Problem, deadline: Deadline) -> None:
         self._problem, self._deadline = problem, deadline
         milp = self._milp = build_milp(problem)
-        objective_count, row_count = problem.objective_count, len(milp.upper_bounds)
-        self._entry_rows = np.arange(row_count).repeat(np.diff(milp.row_offsets))
+        objective_count, row_count = problem.objective_count, len(milp.rows.bounds)
+        self._entry_rows = milp.rows.list_entry_rows()
         # Rows are divided by their mean coefficient, which keeps them in the range of HiGHS.
-        row_scales = self._row_scales = np.ones(row_count)
-        row_scales[: milp.limit_row_count] = problem.column_scales[
+        scales = self._row_scales = milp.rows.compute_scales()
+        scales[: milp.dense_limit_count] = problem.column_scales[
             objective_count : problem.limits_end
         ]
-        milp = milp._replace(
-            values=milp.values / row_scales[self._entry_rows],
-            upper_bounds=milp.upper_bounds / row_scales,
-        )
-        model = create_highs_model(milp, np.zeros(milp.objectives.shape[1]))
+        model = create_highs_model(milp, np.zeros(milp.objectives.shape[1]), scales)
         model.integrality_ = []
         highs = self._highs = highspy.Highs()
         set_highs_options(highs, output_flag=False, threads=1, presolve="off")
@@ -53,7 +49,9 @@ class SparseLp:
                     -np.inf, 0.0, np.count_nonzero(row), row.nonzero()[0], row[row != 0]
                 )
                 self._is_loaded &= status != highspy.HighsStatus.kError
-        self._run_work = _WORK_PER_RUN + _WORK_PER_ENTRY * (len(milp.values) + milp.objectives.size)
+        self._run_work = _WORK_PER_RUN + _WORK_PER_ENTRY * (
+            len(milp.rows.entries) + milp.objectives.size
+        )
         line_count = row_count + milp.objectives.shape[1]
         self._iteration_work = _WORK_PER_ITERATION + _WORK_PER_ITERATION_LINE * line_count
         self.work = 0
@@ -97,23 +95,23 @@ class SparseLp:
         return np.array(self._highs.getSolution().col_value[: self._milp.variable_count])
 
     def split_multipliers(self, multipliers: Multipliers) -> tuple[np.ndarray, np.ndarray]:
-        """Return the multipliers of the problem's columns, and those of its rule rows."""
-        problem, limit_count = self._problem, self._milp.limit_row_count
+        """Return the multipliers of the problem's columns, and those of its sparse rows."""
+        problem, limit_count = self._problem, self._milp.dense_limit_count
         columns = np.zeros(len(problem.column_scales))
         columns[: problem.limits_end] = np.append(
             multipliers.weights, multipliers.rows[:limit_count]
         )
-        return columns, multipliers.rows[limit_count : limit_count + len(problem.rule_bounds)]
+        return columns, multipliers.rows[limit_count : limit_count + len(problem.sparse_bounds)]
 
     def compute_bound(self, multipliers: Multipliers) -> float:
         """Return a number that the weighted sum of no feasible solution exceeds."""
         milp, (weights, rows) = self._milp, multipliers
         column_count = milp.objectives.shape[1]
-        terms = rows[self._entry_rows] * milp.values
+        terms = rows[self._entry_rows] * milp.rows.entries[:, 1]
         reduced_costs = weights @ milp.objectives
-        reduced_costs -= np.bincount(milp.column_indices, terms, column_count)
-        bound = rows @ milp.upper_bounds + np.maximum(reduced_costs, 0).sum()
+        reduced_costs -= np.bincount(milp.rows.entries[:, 0], terms, column_count)
+        bound = rows @ milp.rows.bounds + np.maximum(reduced_costs, 0).sum()
         # A float sum of n products errs by less than n * 2**-52 times the sum of their sizes.
         magnitude = (weights @ np.abs(milp.objectives)).sum() + np.abs(terms).sum()
-        magnitude += rows @ np.abs(milp.upper_bounds)
+        magnitude += rows @ np.abs(milp.rows.bounds)
         return float(bound + (len(rows) + column_count + 16) * 2.0**-52 * magnitude)

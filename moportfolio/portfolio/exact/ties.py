@@ -4,13 +4,13 @@ import numpy as np
 
 from moportfolio.core.deadline import Deadline
 from moportfolio.core.workers import Workers
+from moportfolio.portfolio.exact.candidates import compute_points
 from moportfolio.portfolio.exact.context import ExactContext
 from moportfolio.portfolio.exact.parameters import DEFAULT_PARAMETERS, ExactParameters
 from moportfolio.portfolio.exact.solver import ExactSolver
-from moportfolio.portfolio.formulation.problem import build_formulation
+from moportfolio.portfolio.formulation.builder import build_formulation
 from moportfolio.portfolio.pareto.archive import Archive
 from moportfolio.portfolio.results.front import Front
-from moportfolio.portfolio.results.verification import compute_points
 
 
 def find_tie_differences(
@@ -23,8 +23,9 @@ def find_tie_differences(
     """
     formulation, threads = build_formulation(front.instance), front.settings.get("threads")
     archive = Archive(formulation.problem, deadline)
-    slots = archive.load_front(compute_points(formulation, front.bits), front.bits)
+    bits = formulation.auxiliary.extend_bits(front.bits)
+    slots = archive.load_front(compute_points(formulation, front.bits), bits)
     with Workers(threads if isinstance(threads, int) else 1, deadline) as workers:
         context = ExactContext(formulation, archive, workers, seeks_ties=True)
         is_proven = ExactSolver(context, None, parameters=parameters).close_region()
-    return context.merge_tie_masks()[slots], is_proven
+    return formulation.auxiliary.truncate_bits(context.merge_tie_masks()[slots]), is_proven

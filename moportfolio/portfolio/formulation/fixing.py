@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moportfolio.portfolio.formulation.rule_rows import RuleRows
+from moportfolio.portfolio.formulation.sparse_rows import SparseRows
 
 _MAX_PASS_COUNT = 32
 _MAX_PROBE_COUNT = 8
@@ -10,28 +10,11 @@ _OUTLIER_RATIO = 1000  # to the lower quartile of the magnitudes
 
 
 class BoundPropagator:
-    """Propagates bounds through limit columns and rule rows.
+    """Propagates the variables' bounds through sparse rows."""
 
-    `limit_columns` each hold the int64 coefficients of the variables and then of the links.
-    """
-
-    def __init__(
-        self,
-        variable_count: int,
-        limit_columns: list[np.ndarray],
-        right_hand_sides: list[int],
-        rules: RuleRows,
-    ) -> None:
-        self._variable_count = variable_count
-        supports = [np.flatnonzero(column[:variable_count]) for column in limit_columns]
-        values = [column[support] for column, support in zip(limit_columns, supports, strict=True)]
-        self._variables = np.concatenate([*supports, rules.entries[:, 0]])
-        self._values = np.concatenate([*values, rules.entries[:, 1]])
-        lengths = np.array([*map(len, supports), *np.diff(rules.offsets)], np.int64)
-        self._rows = np.arange(len(lengths)).repeat(lengths)
-        min_link_sums = [np.minimum(column[variable_count:], 0).sum() for column in limit_columns]
-        bounds = np.array(right_hand_sides, np.int64) - np.array(min_link_sums, np.int64)
-        self._bounds = np.concatenate([bounds, rules.bounds])
+    def __init__(self, variable_count: int, rows: SparseRows) -> None:
+        self._variable_count, self._bounds = variable_count, rows.bounds
+        (self._variables, self._values), self._rows = rows.entries.T, rows.list_entry_rows()
 
     def find_bounds(self, magnitudes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each variable's lower and upper bound, probing outliers in `magnitudes`."""

@@ -12,8 +12,8 @@ class Implications:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._offsets: list[int] = problem.rule_offsets.tolist()
-        self._variables, self._signs = problem.rule_entries.T.tolist()
+        self._offsets: list[int] = problem.sparse_offsets[: problem.rule_count + 1].tolist()
+        self._variables, self._signs = problem.sparse_entries[: self._offsets[-1]].T.tolist()
         self._values = [-1] * len(problem.coefficients)
         self.forcing_rows: dict[int, int] = {}  # by variable, in order of assignment
         self.violated_row = self._propagate_rows()
@@ -26,7 +26,7 @@ class Implications:
                 yield self._variables[entry]
 
     def find_contradiction(self) -> tuple[int | None, set[int]] | None:
-        """Return a violated limit's index, or None, and the rule rows that refute the problem.
+        """Return a violated dense limit's index, or None, and the rule rows that refute it.
 
         Returns None if the forced values contradict nothing.
         """
@@ -61,11 +61,12 @@ class Implications:
     def _propagate_rows(self) -> int | None:
         """Assign the forced variables; return the first row that becomes violated, if any."""
         problem, values = self._problem, self._values
-        variable_offsets = problem.variable_offsets.tolist()
-        rows, row_signs = problem.rule_entries_by_variable.T.tolist()
+        is_rule_entry = problem.sparse_entries_by_variable[:, 0] < problem.rule_count
+        variable_offsets = np.append(0, is_rule_entry.cumsum())[problem.variable_offsets].tolist()
+        rows, row_signs = problem.sparse_entries_by_variable[is_rule_entry].T.tolist()
         # A row's slack is its bound minus its smallest possible activity.
-        negative_counts = np.append(0, (problem.rule_entries[:, 1] < 0).cumsum())
-        slacks = (problem.rule_bounds + np.diff(negative_counts[problem.rule_offsets])).tolist()
+        negative_counts = np.append(0, (np.array(self._signs) < 0).cumsum())[self._offsets]
+        slacks = (problem.sparse_bounds[: problem.rule_count] + np.diff(negative_counts)).tolist()
         pending = [row for row, slack in enumerate(slacks) if slack <= 0]
         while pending:
             if slacks[row := pending.pop()] < 0:

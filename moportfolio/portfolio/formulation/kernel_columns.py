@@ -6,24 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moportfolio.portfolio.model.columns import Column
+from moportfolio.portfolio.formulation.convex_terms import ConvexTerm
+from moportfolio.portfolio.formulation.tail_terms import scale_tail
+from moportfolio.portfolio.model.columns import Column, Support
 from moportfolio.portfolio.model.instance import Instance
-from moportfolio.portfolio.model.integers import sum_magnitudes
+from moportfolio.portfolio.model.limits import SIDES, Limit, Side
 from moportfolio.portfolio.model.scaling import concatenate_coefficients, scale_coefficients
-
-
-class TailColumn(NamedTuple):
-    """The non-linear part of a `Problem` column.
-
-    The column's total is its linear and link total, plus the weighted sum of the worst
-    `tail_weight` units of weight of `x @ outcomes`: the lowest for an objective, the highest for a
-    limit. The outcomes are centred, so this term is <= 0 for an objective and >= 0 for a limit.
-    """
-
-    column_index: int
-    outcomes: np.ndarray  # int64 (variable_count, scenario_count)
-    weights: np.ndarray  # int64 (scenario_count,)
-    tail_weight: int
 
 
 class ObjectiveScale(NamedTuple):
@@ -41,7 +29,28 @@ class KernelColumn(NamedTuple):
     coefficients: np.ndarray  # int64: the variables, then the links
     step: int  # in the units of the exact column
     is_rounded: bool
-    tail: TailColumn | None = None  # its `column_index` is set when the problem is assembled
+    term: ConvexTerm | None = None  # its `column_index` is set when the problem is assembled
+
+
+class LimitRow(NamedTuple):
+    """One side of a limit, as `scaled <= bound` over the variables and links of `support`."""
+
+    limit: Limit
+    side: Side
+    support: Support
+    scaled: KernelColumn
+    unit: Fraction  # of `scaled`, in the user's units
+    exact_bound: int
+    exact: Column | None  # kept only if `scaled` is rounded
+
+    @property
+    def bound(self) -> int:
+        return self.exact_bound // self.scaled.step
+
+    @property
+    def can_be_sparse(self) -> bool:
+        """Whether the row alone decides the limit, without limbs or a convex term."""
+        return not (self.scaled.is_rounded or self.scaled.term)
 
 
 def scale_objective(
@@ -53,26 +62,49 @@ def scale_objective(
     """Return the objective to maximise. `find_bounds` is called only if it needs rounding."""
     sign, offset = 1 if sense == "max" else -1, column.offset
     signed = column if sign > 0 else column.negate_totals()
-    scaled = scale_column(instance, signed, is_limit=False)
+    scaled = _scale_column(instance, signed, is_limit=False)
     if scaled.is_rounded:
         lower, upper = find_bounds(np.abs(column.linear_coefficients))
         if lower.any() or not upper.all():
-            if not column.tail:
+            if column.is_linear:
                 offset += sum(column.linear_coefficients[lower].tolist())
-            is_kept = upper if column.tail else upper & ~lower
-            scaled = scale_column(instance, signed, False, is_kept, upper)
-    error = 0
-    if scaled.is_rounded:
-        term_count = len(instance.ids) + len(instance.project_link_ends) * bool(
-            column.quadratic_coefficients.any()
-        )
-        error = (term_count * (column.tail.tail_weight if column.tail else 1) + 1) // 2
+            is_kept = upper & ~lower if column.is_linear else upper
+            scaled = _scale_column(instance, signed, False, is_kept, upper)
+    error = _count_rounded_amounts(instance, column, scaled) if scaled.is_rounded else 0
     denominator = column.denominator
     step, user_offset = Fraction(scaled.step, denominator), Fraction(offset, denominator)
-    return scaled, ObjectiveScale(sign, step, user_offset, error)
+    return scaled, ObjectiveScale(sign, step, user_offset, (error + 1) // 2)
 
 
-def scale_column(
+def scale_limits(instance: Instance, limits: list[Limit]) -> list[LimitRow]:
+    """Return each side of a limit that some selection could violate."""
+    rows, everything = [], Support.from_counts(instance.variable_count, len(instance.link_ends))
+    for limit in limits:
+        for side in (side for side in SIDES if limit.get_bound(side) is not None):
+            row, bound = limit.build_compact_row(side)
+            lowest, highest = _compute_total_range(instance, row)
+            if bound < highest:
+                scaled = _scale_column(instance, row, is_limit=True)
+                if scaled.is_rounded and scaled.term:
+                    # No limbs decide a term, so the bound stays below its rounded totals too.
+                    lowest -= (
+                        scaled.step * scaled.term.total_weight * (len(scaled.coefficients) + 1)
+                    )
+                support, unit = limit.support or everything, Fraction(scaled.step, row.denominator)
+                exact = support.expand_column(row) if scaled.is_rounded else None
+                rows.append(
+                    LimitRow(limit, side, support, scaled, unit, max(bound, lowest - 1), exact)
+                )
+    return rows
+
+
+def _count_rounded_amounts(instance: Instance, column: Column, scaled: KernelColumn) -> int:
+    """Return the most rounded amounts, counted by their weights, that one total can include."""
+    link_count = len(instance.project_link_ends) * bool(column.quadratic_coefficients.any())
+    return (len(instance.ids) + link_count) * (scaled.term.total_weight if scaled.term else 1)
+
+
+def _scale_column(
     instance: Instance,
     column: Column,
     is_limit: bool,
@@ -83,43 +115,22 @@ def scale_column(
 
     A limit is rounded down, which admits more portfolios and so loses none.
     """
-    joint = column.quadratic_coefficients
+    quadratic = column.quadratic_coefficients
     if is_selectable is not None:
-        joint = joint * is_selectable[instance.link_ends].all(axis=1)
-    if column.tail is None:
-        exact = concatenate_coefficients(column)
-        if is_kept is not None:
-            exact = np.concatenate([column.linear_coefficients * is_kept, joint])
-        return KernelColumn(*scale_coefficients(exact, round_down=is_limit))
-    tail = column.tail
-    if (tail.side == "high") != is_limit:
-        raise ValueError(f"A {tail.side} tail is not convex in this direction: {is_limit=}.")
-    outcomes = tail.get_outcomes(instance.seed)
-    outcomes = outcomes if is_kept is None else outcomes * is_kept[:, None]
-    joint = joint // tail.tail_weight
-    # A mean and a deviation from it take up to three times the largest magnitude.
-    size = 3 * sum_magnitudes(np.abs(outcomes).max(axis=1)) + sum_magnitudes(joint)
-    flat, step, is_rounded = scale_coefficients(
-        np.concatenate([outcomes.ravel(), joint]), is_limit, size * tail.tail_weight
-    )
-    outcomes = flat[: outcomes.size].reshape(outcomes.shape)
-    total_weight = int(tail.weights.sum())
-    fits = size // step * total_weight < 2**61
-    sums = (outcomes if fits else outcomes.astype(object)) @ tail.weights
-    means = (sums // total_weight if is_limit else -(-sums // total_weight)).astype(np.int64)
-    return KernelColumn(
-        np.concatenate([means, flat[outcomes.size :]]) * tail.tail_weight,
-        step,
-        is_rounded,
-        TailColumn(-1, outcomes - means[:, None], tail.weights, tail.tail_weight),
-    )
+        quadratic = quadratic * is_selectable[instance.link_ends].all(axis=1)
+    if column.tail:
+        outcomes = column.tail.get_outcomes(instance.seed)
+        outcomes = outcomes if is_kept is None else outcomes * is_kept[:, None]
+        linear_part, term = scale_tail(column.tail, outcomes, quadratic, is_limit)
+        return KernelColumn(*linear_part, term)
+    linear = column.linear_coefficients if is_kept is None else column.linear_coefficients * is_kept
+    return KernelColumn(*scale_coefficients(np.concatenate([linear, quadratic]), is_limit))
 
 
-def compute_total_range(instance: Instance, column: Column) -> tuple[int, int]:
+def _compute_total_range(instance: Instance, column: Column) -> tuple[int, int]:
     """Return integer totals of `column` that no selection of variables goes below or above."""
-    if column.tail is None:
-        lowest = highest = concatenate_coefficients(column)
-    else:
+    lowest = highest = concatenate_coefficients(column)
+    if column.tail:
         outcomes, weight = column.tail.get_outcomes(instance.seed), column.tail.tail_weight
         lowest, highest = (
             np.concatenate([extremes.astype(object) * weight, column.quadratic_coefficients])

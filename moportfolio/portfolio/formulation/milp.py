@@ -1,139 +1,99 @@
 """A `Problem` as one sparse mixed-integer linear program, for HiGHS and for export."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 lazy import highspy
 
-from moportfolio.portfolio.formulation.presolve import find_choice_groups, group_link_ends
-from moportfolio.portfolio.formulation.problem import Problem, TailColumn, build_csr_index
+from moportfolio.portfolio.formulation.convex_terms import ConvexTerm
+from moportfolio.portfolio.formulation.presolve import find_choice_groups
+from moportfolio.portfolio.formulation.problem import Problem, get_sparse_rows, list_links
+from moportfolio.portfolio.formulation.sparse_rows import (
+    SparseRows,
+    build_product_rows,
+    stack_rows,
+)
 
 
 class Milp(NamedTuple):
-    """Maximise `objectives @ x` subject to `A @ x <= upper_bounds`; all coefficients are int64.
+    """Maximise `objectives @ x` subject to `rows`; all coefficients are int64.
 
-    Columns are the binary variables, one product in [0, 1] for each row of `link_ends`, and for
-    each tail a free threshold and a non-negative excess for each scenario. A product equals that
-    of its ends wherever that matters to a row or an objective.
+    Columns are the binary variables, one product in [0, 1] for each row of `link_ends`, and the
+    epigraph columns of each convex term. A product equals that of its ends wherever that matters.
 
-    Rows are the limit columns of the problem (a rounded limit in its relaxed form), its rule rows,
-    the rows that bound the products, and one row for each tail and scenario.
+    Rows are the dense limits of the problem (a rounded limit in its relaxed form), its sparse
+    rows, the rows that bound the products, and the epigraph rows of each term.
     """
 
     variable_count: int
     link_ends: np.ndarray  # (link_count, 2) variable indices
     objectives: np.ndarray  # (objective_count, column_count)
-    row_offsets: np.ndarray  # (row_count + 1,) A in CSR form
-    column_indices: np.ndarray
-    values: np.ndarray
-    upper_bounds: np.ndarray  # (row_count,)
+    rows: SparseRows
     column_lower_bounds: np.ndarray  # float (column_count,)
     column_upper_bounds: np.ndarray  # float (column_count,)
-    limit_row_count: int
+    dense_limit_count: int
 
 
-def build_milp(problem: Problem, tails: Sequence[TailColumn] = ()) -> Milp:
-    """Linearise the links of `problem`, and its `tails` in the Rockafellar-Uryasev form."""
+def build_milp(problem: Problem, terms: Sequence[ConvexTerm] = ()) -> Milp:
+    """Linearise the links of `problem`, and its convex `terms`."""
     variable_count, objective_count = len(problem.coefficients), problem.objective_count
-    sources = np.arange(variable_count).repeat(np.diff(problem.link_offsets))
-    is_forward = sources < problem.link_targets
-    link_ends = np.stack([sources, problem.link_targets], axis=1)[is_forward]
-    first_tail_column = variable_count + len(link_ends)
-    column_count = first_tail_column + sum(1 + len(tail.weights) for tail in tails)
+    link_ends, link_amounts = list_links(problem)
+    first_column = variable_count + len(link_ends)
+    column_count = first_column + sum(1 + len(term.constants) for term in terms)
 
-    # Each column of the problem as a row over the MILP's columns, in which less is better.
-    totals = np.zeros((problem.coefficients.shape[1], column_count), np.int64)
-    totals[:, :variable_count] = problem.coefficients.T
-    link_coefficients = problem.link_coefficients[is_forward].T
-    totals[problem.link_columns, variable_count:first_tail_column] = link_coefficients
-    totals = totals[: problem.limits_end]
+    # Each dense column of the problem as a row over the MILP's columns, in which less is better.
+    totals = np.zeros((problem.limits_end, column_count), np.int64)
+    totals[:, :first_column] = np.vstack([problem.coefficients, link_amounts]).T[: len(totals)]
     totals[:objective_count] *= -1
-
-    rule_rows = np.arange(len(problem.rule_bounds)).repeat(np.diff(problem.rule_offsets))
-    blocks = [_RowBlock([(rule_rows, *problem.rule_entries.T)], problem.rule_bounds)]
-    blocks += _build_link_blocks(
-        link_ends, totals[:, variable_count:first_tail_column], find_choice_groups(problem)
-    )
+    products = np.arange(variable_count, first_column)
+    blocks = [get_sparse_rows(problem)]
+    if len(products):
+        signs = (totals[:, products] < 0).any(axis=0), (totals[:, products] > 0).any(axis=0)
+        blocks.append(build_product_rows(products, link_ends, find_choice_groups(problem), *signs))
     lower_bounds, upper_bounds = np.zeros(column_count), np.ones(column_count)
-    upper_bounds[first_tail_column:] = np.inf
-    threshold = first_tail_column
-    for tail in tails:
-        # The sum of the highest losses is the minimum over t of tail_weight * t + weights @ excess.
-        scenarios = np.arange(len(tail.weights))
-        totals[tail.column_index, threshold] = tail.tail_weight
-        totals[tail.column_index, threshold + 1 + scenarios] = tail.weights
-        lower_bounds[threshold] = -np.inf
-        losses = tail.outcomes.T * (-1 if tail.column_index < objective_count else 1)
-        entries = [
-            (*losses.nonzero(), losses[losses != 0]),
-            (scenarios, threshold, -1),
-            (scenarios, threshold + 1 + scenarios, -1),
-        ]
-        blocks.append(_RowBlock(entries, np.zeros(len(scenarios), np.int64)))
-        threshold += 1 + len(scenarios)
+    upper_bounds[first_column:] = np.inf
+    for term in terms:
+        costs, rows = term.build_epigraph(first_column)
+        totals[term.column_index, first_column : first_column + len(costs)] = costs
+        lower_bounds[first_column] = -np.inf
+        blocks.append(rows)
+        first_column += len(costs)
     limits = totals[objective_count:]
     limit_bounds = problem.right_hand_sides[objective_count : problem.limits_end]
-    blocks.insert(0, _RowBlock([(*limits.nonzero(), limits[limits != 0])], limit_bounds))
+    indices = row_indices, column_indices = limits.nonzero()
+    triplet = row_indices, column_indices, limits[indices]
+    dense_rows = SparseRows.from_triplets([triplet], limit_bounds)
     return Milp(
         variable_count,
         link_ends,
         -totals[:objective_count],
-        *_stack_blocks(blocks),
+        stack_rows([dense_rows, *blocks]),
         lower_bounds,
         upper_bounds,
         len(limit_bounds),
     )
 
 
-def create_highs_model(milp: Milp, costs: np.ndarray) -> highspy.HighsLp:
-    """Return the HiGHS model that maximises `costs @ x`, where `costs` is (column_count,)."""
+def create_highs_model(
+    milp: Milp, costs: np.ndarray, row_scales: np.ndarray, bound_margins: np.ndarray | float = 0
+) -> highspy.HighsLp:
+    """Return the model that maximises `costs @ x`, with each row divided by its scale.
 
-    model = highspy.HighsLp()
-    model.num_col_, model.num_row_ = len(costs), len(milp.upper_bounds)
+    `bound_margins` are added to the bounds, in the integer units of their rows.
+    """
+    model, (offsets, entries, bounds) = highspy.HighsLp(), milp.rows
+    model.num_col_, model.num_row_ = len(costs), len(bounds)
     model.sense_, model.col_cost_ = highspy.ObjSense.kMaximize, np.asarray(costs, float)
     model.col_lower_, model.col_upper_ = milp.column_lower_bounds, milp.column_upper_bounds
     model.row_lower_ = np.full(model.num_row_, -np.inf)
-    model.row_upper_ = milp.upper_bounds.astype(float)
+    model.row_upper_ = (bounds + bound_margins) / row_scales
     matrix = model.a_matrix_
     matrix.format_ = highspy.MatrixFormat.kRowwise
     matrix.num_col_, matrix.num_row_ = model.num_col_, model.num_row_
-    matrix.start_, matrix.index_ = milp.row_offsets, milp.column_indices
-    matrix.value_ = milp.values.astype(float)
+    matrix.start_, matrix.index_ = offsets, entries[:, 0]
+    matrix.value_ = entries[:, 1] / row_scales.repeat(np.diff(offsets))
     integers = [highspy.HighsVarType.kInteger] * milp.variable_count
-    model.integrality_ = integers + [highspy.HighsVarType.kContinuous] * (
-        len(costs) - len(integers)
-    )
+    continuous = [highspy.HighsVarType.kContinuous] * (len(costs) - len(integers))
+    model.integrality_ = integers + continuous
     return model
-
-
-class _RowBlock(NamedTuple):
-    entries: list[Any]  # (row indices within the block, column indices, values), broadcast
-    upper_bounds: np.ndarray
-
-
-def _build_link_blocks(
-    link_ends: np.ndarray, losses: np.ndarray, group_indices: np.ndarray
-) -> list[_RowBlock]:
-    """product <= each end where some row gains by it; both ends - product <= 1 where one loses."""
-    gain_links = np.flatnonzero((losses < 0).any(axis=0))
-    loss_links = np.flatnonzero((losses > 0).any(axis=0))
-    owners, rows = group_link_ends(link_ends[gain_links], group_indices)
-    first_column, indices = len(group_indices), np.arange(len(loss_links))
-    upper = [(np.arange(len(owners)), owners, -1), (rows, first_column + gain_links.repeat(2), 1)]
-    lower = [
-        (indices.repeat(2), link_ends[loss_links].ravel(), 1),
-        (indices, first_column + loss_links, -1),
-    ]
-    return [_RowBlock(upper, np.zeros_like(owners)), _RowBlock(lower, np.ones_like(indices))]
-
-
-def _stack_blocks(blocks: list[_RowBlock]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    triplets, row_count = [], 0
-    for block in blocks:
-        triplets += [np.broadcast_arrays(rows + row_count, *rest) for rows, *rest in block.entries]
-        row_count += len(block.upper_bounds)
-    rows, columns, values = map(np.concatenate, zip(*triplets, strict=True))
-    offsets, order = build_csr_index(rows, row_count)
-    upper_bounds = np.concatenate([block.upper_bounds for block in blocks])
-    return offsets, columns[order], values[order], upper_bounds

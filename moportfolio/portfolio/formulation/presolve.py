@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moportfolio.portfolio.formulation.implications import Implications
-from moportfolio.portfolio.formulation.problem import Problem
+from moportfolio.portfolio.formulation.problem import Problem, get_sparse_rows
 
 _MIN_PROPAGATED_ENTRY_COUNT = 100  # with fewer, the exact stage is as quick
 
@@ -20,22 +20,20 @@ class ChoiceGroups(NamedTuple):
 
 def detect_choice_groups(problem: Problem) -> ChoiceGroups:
     """Select disjoint at-most-one rows, the longest first. Other variables are groups of one."""
-    offsets, bounds = problem.rule_offsets, problem.rule_bounds
-    variables, signs = problem.rule_entries.T
-    lengths = np.diff(offsets)
-    rule_indices = np.arange(len(bounds)).repeat(lengths)
-    sign_sums = np.bincount(rule_indices, signs, len(bounds))
-    is_at_most_one = (sign_sums == lengths) & (bounds == 1) & (lengths > 1)
-    is_at_least_one = (sign_sums == -lengths) & (bounds == -1) & (lengths > 0)
+    rows = get_sparse_rows(problem)
+    offsets, (variables, _), bounds = rows.offsets, rows.entries.T, rows.bounds
+    lengths, rule_indices = np.diff(offsets), rows.list_entry_rows()
+    is_at_most_one = rows.has_only(1) & (bounds == 1) & (lengths > 1)
+    is_at_least_one = rows.has_only(-1) & (bounds == -1) & (lengths > 0)
 
     leaders = list(range(len(problem.coefficients)))
     grouped: set[int] = set()
-    candidates, variable_list = is_at_most_one.nonzero()[0], variables.tolist()
+    candidates = is_at_most_one.nonzero()[0]
     candidates = candidates[(-lengths[candidates]).argsort(kind="stable")]
     for start, end in zip(
         offsets[candidates].tolist(), offsets[candidates + 1].tolist(), strict=True
     ):
-        members = variable_list[start:end]
+        members = variables[start:end].tolist()
         if grouped.isdisjoint(members):
             grouped.update(members)
             leader = min(members)
@@ -56,19 +54,6 @@ def detect_choice_groups(problem: Problem) -> ChoiceGroups:
     )
 
 
-def group_link_ends(
-    link_ends: np.ndarray, group_indices: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Assign link ends to the rows "a variable's products with one choice group <= the variable".
-
-    At most one variable of the group is chosen, so this is tighter than a row for each product.
-    Return the variable of each row, and the row of each entry of `link_ends.ravel()`.
-    """
-    keys = link_ends * len(group_indices) + group_indices[link_ends[:, ::-1]]
-    keys, rows = np.unique(keys.ravel(), return_inverse=True)
-    return keys // len(group_indices), rows
-
-
 def find_choice_groups(problem: Problem) -> np.ndarray:
     """Return the choice group of each variable."""
     return detect_choice_groups(problem).group_indices
@@ -78,7 +63,7 @@ def create_singleton_groups(problem: Problem) -> ChoiceGroups:
     """Return the partition in which every variable is a group of its own."""
     count = len(problem.coefficients)
     return ChoiceGroups(
-        np.arange(count), np.zeros(count, bool), np.zeros(len(problem.rule_bounds), bool)
+        np.arange(count), np.zeros(count, bool), np.zeros(len(problem.sparse_bounds), bool)
     )
 
 
@@ -87,6 +72,9 @@ def is_infeasible_by_propagation(problem: Problem) -> bool:
 
     This takes time linear in the rule entries, where a search would follow each chain many times.
     """
-    if len(problem.rule_entries) < _MIN_PROPAGATED_ENTRY_COUNT or (problem.rule_bounds >= 0).all():
+    if (
+        len(problem.sparse_entries) < _MIN_PROPAGATED_ENTRY_COUNT
+        or (problem.sparse_bounds >= 0).all()
+    ):
         return False
     return Implications(problem).find_contradiction() is not None

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, starmap
-from typing import NamedTuple, assert_never
+from typing import assert_never
 
 import numpy as np
 
+from moportfolio.portfolio.formulation.sparse_rows import NO_ROWS, SparseRows
 from moportfolio.portfolio.model.rules import Rule
 from moportfolio.portfolio.model.variables import Variables
 from moportfolio.portfolio.schema.rule_kinds import RuleKind
@@ -14,20 +15,15 @@ from moportfolio.portfolio.schema.rule_kinds import RuleKind
 _Row = tuple[Sequence[int], Sequence[int], int]
 
 
-class RuleRows(NamedTuple):
-    """Rows `sum of sign * x <= bound` in CSR form."""
+def build_rule_rows(
+    variables: Variables, rules: Sequence[Rule]
+) -> tuple[SparseRows, list[Rule | int]]:
+    """Return an at-most-one row for each project with several variables, then those of `rules`.
 
-    offsets: np.ndarray  # (row_count + 1,)
-    entries: np.ndarray  # (entry_count, 2): variable index, sign
-    bounds: np.ndarray  # (row_count,)
-    origins: list[Rule | int]  # for each row: its rule, or the project whose choices it limits
-
-
-def build_rule_rows(variables: Variables, rules: Sequence[Rule]) -> RuleRows:
-    """Return an at-most-one row for each project with several variables, then those of `rules`."""
+    The list has each row's rule, or the project whose choices it limits.
+    """
     if not rules and variables.is_identity:
-        no_bounds = np.empty(0, np.int64)
-        return RuleRows(np.zeros(1, np.int64), np.empty((0, 2), np.int64), no_bounds, [])
+        return NO_ROWS, []
     ranges = list(starmap(range, pairwise(variables.offsets.tolist())))
     origins: list[Rule | int] = [index for index, each in enumerate(ranges) if len(each) > 1]
     rows: list[_Row] = [(each, (), 1) for each in ranges if len(each) > 1]
@@ -45,7 +41,7 @@ def build_rule_rows(variables: Variables, rules: Sequence[Rule]) -> RuleRows:
     entries[:, 0] = indices
     entries[:, 1] = (np.arange(len(lengths)) % 2 * 2 - 1).repeat(lengths)
     bounds = np.array([bound for *_, bound in rows], np.int64)
-    return RuleRows(lengths.cumsum()[::2].copy(), entries, bounds, origins)
+    return SparseRows(lengths.cumsum()[::2].copy(), entries, bounds), origins
 
 
 def _generate_rows(rule: Rule, ranges: list[range], variables: Variables) -> Iterator[_Row]:

@@ -6,8 +6,15 @@ import numpy as np
 
 from moportfolio.core.bitsets import count_words, find_next_difference, has_bit, toggle_bit
 from moportfolio.core.kernels import compile_callee, compile_inline, compile_kernel
+from moportfolio.portfolio.formulation.convex_terms import (
+    Terms,
+    TermState,
+    add_terms,
+    create_term_state,
+)
 from moportfolio.portfolio.formulation.problem import Problem, is_within_limits
 
+_MAX_ROW_VIOLATION = 2**40  # counted for one row, so that the sum over all rows cannot overflow
 MIN_MOVE_LENGTH = 8  # `evaluate_moves` always follows the rules for this many flips
 
 
@@ -17,7 +24,7 @@ class SolutionState(NamedTuple):
     bits: np.ndarray
     totals: np.ndarray  # (column_count,)
     marginal_contributions: np.ndarray  # (variable_count, column_count) given the chosen variables
-    rule_slack: np.ndarray  # (rule_count + 1,); the last entry is the sum of all violations
+    sparse_slacks: np.ndarray  # (row_count + 1,); the last entry is the sum of all violations
 
 
 class MoveWorkspace(NamedTuple):
@@ -27,13 +34,15 @@ class MoveWorkspace(NamedTuple):
     is_on_trail: np.ndarray  # whether a variable is on the trail
     is_possible: np.ndarray  # this and the next two are set by `evaluate_moves`
     changes: np.ndarray  # (variable_count, column_count)
-    rule_violations: np.ndarray  # the total rule violation after each move
+    sparse_violations: np.ndarray  # the violation of the sparse rows after each move
 
 
 def create_empty_states(problem: Problem, count: int) -> SolutionState:
     """Return a batch of `count` empty solutions."""
     variable_count, column_count = problem.coefficients.shape
-    slack = np.append(problem.rule_bounds, -np.minimum(problem.rule_bounds, 0).sum())
+    slack = np.append(
+        problem.sparse_bounds, (-problem.sparse_bounds).clip(0, _MAX_ROW_VIOLATION).sum()
+    )
     return SolutionState(
         np.zeros((count, count_words(variable_count)), np.int64),
         np.zeros((count, column_count), np.int64),
@@ -66,7 +75,7 @@ def get_state(states: SolutionState, row: int) -> SolutionState:
         states.bits[row],
         states.totals[row],
         states.marginal_contributions[row],
-        states.rule_slack[row],
+        states.sparse_slacks[row],
     )
 
 
@@ -74,6 +83,12 @@ def get_state(states: SolutionState, row: int) -> SolutionState:
 def get_flip_sign(state: SolutionState, variable: int) -> int:
     """Return 1 if flipping `variable` sets it, and -1 if that clears it."""
     return -1 if has_bit(state.bits, variable) else 1
+
+
+@compile_inline
+def get_violation(slack: int) -> int:
+    """Return what a sparse row with this slack adds to the sum of violations."""
+    return min(max(-slack, 0), _MAX_ROW_VIOLATION)
 
 
 @compile_callee
@@ -91,10 +106,10 @@ def flip_variable(problem: Problem, state: SolutionState, variable: int) -> None
     for entry_index in range(
         problem.variable_offsets[variable], problem.variable_offsets[variable + 1]
     ):
-        rule = problem.rule_entries_by_variable[entry_index, 0]
-        before = state.rule_slack[rule]
-        state.rule_slack[rule] -= sign * problem.rule_entries_by_variable[entry_index, 1]
-        state.rule_slack[-1] += min(before, 0) - min(state.rule_slack[rule], 0)
+        rule = problem.sparse_entries_by_variable[entry_index, 0]
+        before = state.sparse_slacks[rule]
+        state.sparse_slacks[rule] -= sign * problem.sparse_entries_by_variable[entry_index, 1]
+        state.sparse_slacks[-1] += get_violation(state.sparse_slacks[rule]) - get_violation(before)
 
 
 @compile_callee
@@ -109,7 +124,7 @@ def load_solution(problem: Problem, state: SolutionState, bits: np.ndarray) -> N
 @compile_inline
 def is_feasible(problem: Problem, state: SolutionState) -> bool:
     """Whether the state meets every limit and rule."""
-    return state.rule_slack[-1] == 0 and is_within_limits(problem, state.totals)
+    return state.sparse_slacks[-1] == 0 and is_within_limits(problem, state.totals)
 
 
 @compile_inline
@@ -131,21 +146,21 @@ def _select_implied_flip(
     may_drop: bool,
 ) -> int:
     """Return the best flip that repairs a violated `rule` row, or drops an unneeded variable."""
-    best, best_gain = -1, -np.inf if state.rule_slack[rule] < 0 else 0.0
-    for entry_index in range(problem.rule_offsets[rule], problem.rule_offsets[rule + 1]):
-        variable = problem.rule_entries[entry_index, 0]
+    best, best_gain = -1, -np.inf if state.sparse_slacks[rule] < 0 else 0.0
+    for entry_index in range(problem.sparse_offsets[rule], problem.sparse_offsets[rule + 1]):
+        variable = problem.sparse_entries[entry_index, 0]
         sign = get_flip_sign(state, variable)
         if moves.is_on_trail[variable] or (sign < 0 and not may_drop):
             continue
-        if state.rule_slack[rule] < 0:
-            is_useful = sign * problem.rule_entries[entry_index, 1] < 0
+        if state.sparse_slacks[rule] < 0:
+            is_useful = sign * problem.sparse_entries[entry_index, 1] < 0
         else:
-            is_useful = sign < 0 and problem.rule_entries[entry_index, 1] < 0
+            is_useful = sign < 0 and problem.sparse_entries[entry_index, 1] < 0
             entry_index = problem.variable_offsets[variable]
             while is_useful and entry_index < problem.variable_offsets[variable + 1]:
                 is_useful = (
-                    state.rule_slack[problem.rule_entries_by_variable[entry_index, 0]]
-                    + problem.rule_entries_by_variable[entry_index, 1]
+                    state.sparse_slacks[problem.sparse_entries_by_variable[entry_index, 0]]
+                    + problem.sparse_entries_by_variable[entry_index, 1]
                     >= 0
                 )
                 entry_index += 1
@@ -185,12 +200,15 @@ def apply_move(
         for entry_index in range(
             problem.variable_offsets[flipped], problem.variable_offsets[flipped + 1]
         ):
-            rule = problem.rule_entries_by_variable[entry_index, 0]
+            rule = problem.sparse_entries_by_variable[entry_index, 0]
+            if rule >= problem.rule_count:
+                break
             is_tightened = (
-                get_flip_sign(state, flipped) * problem.rule_entries_by_variable[entry_index, 1] < 0
+                get_flip_sign(state, flipped) * problem.sparse_entries_by_variable[entry_index, 1]
+                < 0
             )
-            is_violated = is_tightened and state.rule_slack[rule] < 0
-            if is_violated or (may_drop and not is_tightened and state.rule_slack[rule] > 0):
+            is_violated = is_tightened and state.sparse_slacks[rule] < 0
+            if is_violated or (may_drop and not is_tightened and state.sparse_slacks[rule] > 0):
                 implied = _select_implied_flip(problem, state, moves, weights, rule, may_drop)
                 if implied >= 0 and end - start < max_length:
                     flip_variable(problem, state, implied)
@@ -230,35 +248,41 @@ def evaluate_moves(
     # Long chains of prerequisites share `spare_length`, or this would take quadratic time.
     spare_length = 4 * variable_count + 1000
     # So do the scans of long rule rows, which each of their variables would repeat.
-    work, spare_scan_length = variable_count, 64 * len(problem.rule_entries) + 10**6
+    work, spare_scan_length = (
+        variable_count,
+        64 * problem.sparse_offsets[problem.rule_count] + 10**6,
+    )
     for variable in range(variable_count):
         sign = get_flip_sign(state, variable)
         moves.is_possible[variable] = may_drop or sign > 0
-        scan_length = 0
+        scan_length = limit_entry_count = 0
         for index in range(
             problem.variable_offsets[variable], problem.variable_offsets[variable + 1]
         ):
-            rule = problem.rule_entries_by_variable[index, 0]
-            scan_length += problem.rule_offsets[rule + 1] - problem.rule_offsets[rule]
+            rule = problem.sparse_entries_by_variable[index, 0]
+            if rule >= problem.rule_count:
+                limit_entry_count = problem.variable_offsets[variable + 1] - index
+                break
+            scan_length += problem.sparse_offsets[rule + 1] - problem.sparse_offsets[rule]
         if scan_length > MIN_MOVE_LENGTH**2:
             spare_scan_length -= scan_length
             moves.is_possible[variable] &= spare_scan_length >= 0
-        if moves.is_possible[variable] and scan_length:
+        if moves.is_possible[variable] and scan_length + limit_entry_count:
             max_length = MIN_MOVE_LENGTH + spare_length
             end, is_repaired = apply_move(
                 problem, state, moves, weights, variable, 0, max_length, may_drop
             )
             moves.is_possible[variable] = is_repaired
-            moves.rule_violations[variable] = state.rule_slack[-1]
+            moves.sparse_violations[variable] = state.sparse_slacks[-1]
             for column in range(column_count):
                 moves.changes[variable, column] = state.totals[column]
             finish_move(problem, state, moves, 0, end, False)
             for column in range(column_count):
                 moves.changes[variable, column] -= state.totals[column]
             spare_length -= max(0, end - MIN_MOVE_LENGTH)
-            work += 4 * end
+            work += (4 + limit_entry_count // 4) * end
         else:
-            moves.rule_violations[variable] = state.rule_slack[-1]
+            moves.sparse_violations[variable] = state.sparse_slacks[-1]
             for column in range(column_count):
                 moves.changes[variable, column] = (
                     sign * state.marginal_contributions[variable, column]
@@ -271,7 +295,7 @@ def compute_violation(
     problem: Problem, state: SolutionState, moves: MoveWorkspace, variable: int
 ) -> float:
     """Return the violation after an evaluated move (-1: no move), in mean coefficients."""
-    total = float(state.rule_slack[-1] if variable < 0 else moves.rule_violations[variable])
+    total = float(state.sparse_slacks[-1] if variable < 0 else moves.sparse_violations[variable])
     for column in range(problem.objective_count, problem.limits_end):
         excess = state.totals[column] - problem.right_hand_sides[column]
         if variable >= 0:
@@ -285,6 +309,8 @@ def compute_violation(
 def _evaluate_solutions(
     problem: Problem,
     state: SolutionState,
+    terms: Terms,
+    term_state: TermState,
     bits: np.ndarray,
     totals: np.ndarray,
     is_valid: np.ndarray,
@@ -292,12 +318,17 @@ def _evaluate_solutions(
     for row in range(len(bits)):
         load_solution(problem, state, bits[row])
         for column in range(len(state.totals)):
-            totals[row, column] += state.totals[column]
-        is_valid[row] = state.rule_slack[-1] == 0 and is_within_limits(problem, totals[row])
+            totals[row, column] = state.totals[column]
+        add_terms(terms, term_state, bits[row], totals[row])
+        is_valid[row] = state.sparse_slacks[-1] == 0 and is_within_limits(problem, totals[row])
 
 
-def evaluate_solutions(problem: Problem, bits: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """Add the totals of each row of `bits` to `totals`, and return which rows are then feasible."""
-    is_valid = np.empty(len(bits), np.bool_)
-    _evaluate_solutions(problem, create_empty_state(problem), bits, totals, is_valid)
-    return is_valid
+def evaluate_solutions(
+    problem: Problem, terms: Terms, bits: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the totals of each row of `bits`, and whether it is feasible."""
+    totals = np.empty((len(bits), problem.coefficients.shape[1]), np.int64)
+    is_valid, state = np.empty(len(bits), np.bool_), create_empty_state(problem)
+    bits = np.ascontiguousarray(bits)
+    _evaluate_solutions(problem, state, terms, create_term_state(terms), bits, totals, is_valid)
+    return totals, is_valid

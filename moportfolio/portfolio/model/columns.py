@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from decimal import Context, Decimal
 from fractions import Fraction
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -68,6 +69,27 @@ class Column:
         return int(10**self.decimals * self.divisor)
 
     @property
+    def is_linear(self) -> bool:
+        """Whether a total is a sum over variables and links, without a convex term."""
+        return self.tail is None
+
+    def list_variables(self, link_ends: np.ndarray, seed: int) -> np.ndarray:
+        """Return the variables on which a total depends."""
+        amounts = self.tail.get_outcomes(seed) if self.tail else self.linear_coefficients[:, None]
+        is_used = (amounts != 0).any(axis=1)
+        is_used[link_ends[self.quadratic_coefficients != 0]] = True
+        return np.flatnonzero(is_used)
+
+    def select_coefficients(
+        self, variables: np.ndarray | slice, links: np.ndarray | slice
+    ) -> Column:
+        """Return the column with the coefficients at these positions only."""
+        arrays = _select_dtype(
+            self.linear_coefficients[variables], self.quadratic_coefficients[links]
+        )
+        return Column(*arrays, self.decimals, self.divisor, self.offset)
+
+    @property
     def is_uncertain(self) -> bool:
         """Whether a total differs between scenarios."""
         return self.uncertain_sum is not None
@@ -107,6 +129,34 @@ class Column:
             -self.offset,
             tail=tail,
         )
+
+
+class Support(NamedTuple):
+    """The variables and links that the coefficients of a *compact* column belong to."""
+
+    variable_indices: np.ndarray
+    link_indices: np.ndarray
+    variable_count: int
+    link_count: int
+
+    @classmethod
+    def from_counts(cls, variable_count: int, link_count: int) -> Self:
+        return cls(np.arange(variable_count), np.arange(link_count), variable_count, link_count)
+
+    def expand_array(self, coefficients: np.ndarray) -> np.ndarray:
+        """Return compact coefficients, variables first, as those of all variables and links."""
+        if len(coefficients) == (size := self.variable_count + self.link_count):
+            return coefficients
+        expanded = np.zeros(size, coefficients.dtype)
+        expanded[np.append(self.variable_indices, self.variable_count + self.link_indices)] = (
+            coefficients
+        )
+        return expanded
+
+    def expand_column(self, column: Column) -> Column:
+        compact = np.concatenate([column.linear_coefficients, column.quadratic_coefficients])
+        linear, quadratic = np.split(self.expand_array(compact), [self.variable_count])
+        return replace(column, linear_coefficients=linear, quadratic_coefficients=quadratic)
 
 
 def combine_columns(terms: list[tuple[Fraction, Column]]) -> Column:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from moportfolio.portfolio.model.instance import Column, Instance
+from moportfolio.portfolio.model.limits import MAX_LIMIT_AMOUNTS
 
 
 def compute_model_digest(instance: Instance) -> str:
@@ -25,9 +26,14 @@ def _iterate_parts(instance: Instance) -> Iterator[object]:
     for name, sense in instance.objectives.items():
         yield sense
         yield from _iterate_column_parts(instance.columns[name], instance.seed)
+    # Stored digests cover expanded limits, which only an instance of this size could have had.
+    size = instance.variable_count + len(instance.link_ends)
+    is_compact = (len(instance.limits) - 2) * size > MAX_LIMIT_AMOUNTS
     for limit in instance.limits:
         yield [None if x is None else x.as_integer_ratio() for x in (limit.min, limit.max)]
-        for column in filter(None, (limit.amounts, limit.denominator)):
+        yield from limit.support[:2] if limit.support and is_compact else ()
+        amounts = limit.compact_amounts if is_compact else limit.amounts
+        for column in filter(None, (amounts, limit.denominator)):
             yield from _iterate_column_parts(column, instance.seed)
     yield [(str(rule.kind), rule.members, rule.project, rule.lag) for rule in instance.rules]
     if instance.periods:

@@ -1,9 +1,10 @@
 """Limits: bounds on a total, a share or an average, expanded by group and period."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from itertools import accumulate, takewhile
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from moportfolio.core.errors import InputError, quote_text
 from moportfolio.formats.values import Cell, format_cell
-from moportfolio.portfolio.model.columns import Column, combine_columns, convert_fraction
+from moportfolio.portfolio.model.columns import Column, Support, combine_columns, convert_fraction
 from moportfolio.portfolio.model.integers import compute_max_magnitude, widen_integers
 from moportfolio.portfolio.model.matching import format_where
 from moportfolio.portfolio.model.table import Table
@@ -20,9 +21,9 @@ from moportfolio.portfolio.schema.defaults import COUNT
 from moportfolio.portfolio.schema.document import Document
 from moportfolio.portfolio.schema.messages import Location, create_input_error
 
-# Each expanded limit has a coefficient for every variable and link, which bounds the memory.
+# Coefficients over all limits. Those of a certain total count only where they are not 0.
 MAX_LIMIT_AMOUNTS = 50_000_000
-MAX_EXPANDED_LIMIT_COUNT = 20_000
+MAX_EXPANDED_LIMIT_COUNT = 200_000
 
 Side = Literal["min", "max"]
 SIDES: tuple[Side, Side] = ("max", "min")
@@ -37,7 +38,7 @@ class Limit:
     min: Decimal | None
     max: Decimal | None
     where: dict[str, Any]  # includes `group`
-    amounts: Column  # zero outside `where` and the limit's periods; ones when the limit counts
+    compact_amounts: Column  # `amounts`, over `support` if there is one
     denominator: Column | None = None
     measure: Literal["total", "share", "average"] = "total"
     location: Location = ()  # of its entry in the document
@@ -47,6 +48,16 @@ class Limit:
     period_index: int | None = None
     is_cumulative: bool = False  # `amounts` and `max` cover every period up to `period_index`
     earlier_max: Fraction = Fraction(0)  # the part of a cumulative `max` from earlier periods
+    support: Support | None = None
+
+    @property
+    def amounts(self) -> Column:
+        """Zero outside `where` and the limit's periods; ones when the limit counts."""
+        return (
+            self.support.expand_column(self.compact_amounts)
+            if self.support
+            else self.compact_amounts
+        )
 
     def get_bound(self, side: Side) -> Decimal | None:
         """Return `min` or `max`."""
@@ -65,9 +76,14 @@ class Limit:
 
     def build_row(self, side: Side) -> tuple[Column, int]:
         """Return one side as a column without offset and the maximum of its integer total."""
+        row, bound = self.build_compact_row(side)
+        return self.support.expand_column(row) if self.support else row, bound
+
+    def build_compact_row(self, side: Side) -> tuple[Column, int]:
+        """Like `build_row`, over `support` if there is one."""
         stated = self.get_bound(side)
         assert stated is not None
-        (numerator, denominator), row = stated.as_integer_ratio(), self.amounts
+        (numerator, denominator), row = stated.as_integer_ratio(), self.compact_amounts
         if self.denominator is not None:
             terms = [(Fraction(1), row), (-Fraction(stated), self.denominator)]
             numerator, row = 0, combine_columns(terms)
@@ -90,16 +106,17 @@ def read_limits(table: Table) -> tuple[Limit, ...]:
             limits.append(
                 Limit(label, name, None, bound, {}, column, location=(key,), entry_label=label)
             )
-    size = len(table.variables) + len(table.link_ends)
-    max_count = min(MAX_LIMIT_AMOUNTS // size, MAX_EXPANDED_LIMIT_COUNT)
-    shorthand_count = len(limits)
+    amount_count, max_count = 0, len(limits) + MAX_EXPANDED_LIMIT_COUNT
     for index, entry in enumerate(document.get("limits", ())):
         for limit in _expand_limit(table, entry, index):
             limits.append(limit)
-            if len(limits) - shorthand_count > max_count:
+            amounts = limit.compact_amounts
+            amount_count += len(amounts.linear_coefficients) + len(amounts.quadratic_coefficients)
+            if len(limits) > max_count or amount_count > MAX_LIMIT_AMOUNTS:
                 raise InputError(
-                    f"the limits, counting each period and group, are too many for {size:,} "
-                    f"projects, options, starts and links: use at most {max_count:,}."
+                    f"counting each period and group, there are more than "
+                    f"{MAX_EXPANDED_LIMIT_COUNT:,} limits, or they hold more than "
+                    f"{MAX_LIMIT_AMOUNTS:,} amounts. Use fewer limits, periods or starts."
                 )
     return tuple(limits)
 
@@ -133,26 +150,82 @@ def _expand_limit(table: Table, entry: Document, index: int) -> Iterator[Limit]:
     measure = entry.get("measure", "total")
     template = Limit(label, name, None, None, where, column, None, measure, location, label, label)
     mask = table.matcher.build_mask(where, (*location, "where")) if where else None
-    if (key := entry.get("for_each")) is None:
-        yield from _expand_periods(table, entry, template, mask)
+    values: list[Cell] = [None]
+    codes = np.zeros(len(table.variables), np.int64)
+    if (key := entry.get("for_each")) is not None:
+        values, codes = table.matcher.get_group_codes(key, (*location, "for_each"))
+    groups = _GroupAmounts(
+        table, entry, template, codes if mask is None else np.where(mask, codes, -1)
+    )
+    if key is None:
+        yield from _expand_periods(table, entry, template, partial(groups.build_fields, 0))
         return
-    mask = np.ones(len(table.variables), bool) if mask is None else mask
-    for value, group_mask in table.matcher.split_mask(mask, key, (*location, "for_each")):
-        group = {key: value}
+    for code in np.unique(codes if mask is None else codes[mask]).tolist():
+        group = {key: values[code]}
         group_label = f"{label} for {format_where(group)}"
         grouped = replace(template, label=group_label, where=where | group, group=group)
-        yield from _expand_periods(table, entry, grouped, group_mask)
+        yield from _expand_periods(table, entry, grouped, partial(groups.build_fields, code))
+
+
+class _GroupAmounts:
+    """The amounts of one entry by group and period. `codes` has each variable's group, or -1."""
+
+    def __init__(self, table: Table, entry: Document, template: Limit, codes: np.ndarray) -> None:
+        self._table, self._entry, self._template, self._codes = table, entry, template, codes
+        self._is_whole = not codes.any()
+        ends = codes[table.link_ends]
+        self._link_codes = np.where(ends[:, 0] == ends[:, 1], ends[:, 0], -1)
+        self._windows: dict[range | None, tuple[Column, Support, np.ndarray, np.ndarray]] = {}
+
+    def build_fields(self, code: int, window: range | None) -> dict[str, Any]:
+        """Return the fields of `Limit` that hold the amounts of one group in `window`."""
+        template = self._template
+        if (
+            template.measure != "total"
+            or template.compact_amounts.is_uncertain
+            or (self._is_whole and window is None)
+        ):
+            mask = None if self._is_whole else self._codes == code
+            amounts, denominator = _build_amounts(self._table, self._entry, template, window, mask)
+            return {"compact_amounts": amounts, "denominator": denominator}
+        if window not in self._windows:
+            self._windows[window] = self._sort_window(window)
+        column, support, *sorted_codes = self._windows[window]
+        variables, links = (slice(*codes.searchsorted([code, code + 1])) for codes in sorted_codes)
+        support = support._replace(
+            variable_indices=support.variable_indices[variables],
+            link_indices=support.link_indices[links],
+        )
+        return {"compact_amounts": column.select_coefficients(variables, links), "support": support}
+
+    def _sort_window(self, window: range | None) -> tuple[Column, Support, np.ndarray, np.ndarray]:
+        """Return the nonzero amounts by group, and the groups of their variables and links."""
+        column = self._table.get_mean_column(self._template.column, window, is_cached=False)
+
+        def sort_nonzeros(
+            coefficients: np.ndarray, codes: np.ndarray
+        ) -> tuple[np.ndarray, np.ndarray]:
+            indices = np.flatnonzero((coefficients != 0) & (codes >= 0))
+            if not codes.max(initial=0):
+                return indices, np.broadcast_to(np.int64(0), len(indices))
+            indices = indices[codes[indices].argsort(kind="stable")]
+            return indices, codes[indices]
+
+        variables, variable_codes = sort_nonzeros(column.linear_coefficients, self._codes)
+        links, link_codes = sort_nonzeros(column.quadratic_coefficients, self._link_codes)
+        support = Support(variables, links, len(self._codes), len(self._link_codes))
+        return column.select_coefficients(variables, links), support, variable_codes, link_codes
 
 
 def _expand_periods(
-    table: Table, entry: Document, template: Limit, mask: np.ndarray | None
+    table: Table,
+    entry: Document,
+    template: Limit,
+    build_amounts: Callable[[range | None], dict[str, Any]],
 ) -> Iterator[Limit]:
     def create_limit(window: range | None, low: Any, high: Any, **fields: Any) -> Limit:
-        amounts, denominator = _build_amounts(table, entry, template, window, mask)
         low, high = (None if bound is None else Decimal(bound) for bound in (low, high))
-        return replace(
-            template, min=low, max=high, amounts=amounts, denominator=denominator, **fields
-        )
+        return replace(template, min=low, max=high, **build_amounts(window), **fields)
 
     if not entry.get("per_period"):
         yield create_limit(None, entry.get("min"), entry.get("max"))

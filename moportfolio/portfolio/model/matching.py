@@ -1,6 +1,5 @@
 """Evaluates `where` and `for_each` on exact values. Readers resolve typed spellings."""
 
-from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -53,13 +52,10 @@ class Matcher:
             mask &= is_listed[groups.codes] != is_negated
         return mask
 
-    def split_mask(
-        self, mask: np.ndarray, key: str, location: Location
-    ) -> Iterator[tuple[Cell, np.ndarray]]:
-        """Yield each value that column `key` has within `mask`, and the mask of that value."""
+    def get_group_codes(self, key: str, location: Location) -> tuple[list[Cell], np.ndarray]:
+        """Return the values of column `key`, and for each variable the index of its own."""
         groups = self._get_groups(key, location)
-        for code in np.unique(groups.codes[mask]).tolist():
-            yield groups.values[code], mask & (groups.codes == code)
+        return groups.values, groups.codes
 
     def _get_groups(self, key: str, location: Location) -> _ColumnGroups:
         if key not in self._groups:

@@ -124,7 +124,9 @@ class Table:
             return build_tail_column(column, tail)
         return column
 
-    def get_mean_column(self, name: str | None, window: range | None = None) -> Column:
+    def get_mean_column(
+        self, name: str | None, window: range | None = None, is_cached: bool = True
+    ) -> Column:
         """Return the expected amounts of a known column or metric, ignoring its tail."""
         if self.current is not None and self.is_changes_column(name):
             return self.build_changes_column(self.current)  # The same in every window.
@@ -140,6 +142,8 @@ class Table:
             if any(term.profiles.is_uncertain for term in terms):
                 mean = replace(mean, uncertain_sum=UncertainSum(self.scenarios, terms, window))
                 self._validate_outcome_count(name, mean)
+            if not is_cached:
+                return mean
             self._means[name, window] = mean
         return self._means[name, window]
 

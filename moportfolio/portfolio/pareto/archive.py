@@ -1,5 +1,7 @@
 """The non-dominated solutions found so far."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from moportfolio.core.bitsets import count_words
@@ -39,6 +41,8 @@ class Archive:
         self.store = create_job_store(problem, _INITIAL_SLOT_COUNT)
         self.insertion_indices = np.arange(_INITIAL_SLOT_COUNT)  # for each slot
         self.insertion_count = 0
+        # Called with the bitsets on offer, to raise if the kernels cannot decide their feasibility.
+        self.validate_solutions: Callable[[np.ndarray], None] | None = None
 
     @property
     def slot_count(self) -> int:
@@ -81,6 +85,8 @@ class Archive:
 
     def add_solutions(self, points: np.ndarray, bits: np.ndarray, rows: np.ndarray) -> None:
         """Offer the given `rows`, which must be feasible. Of equal points the first stays."""
+        if self.validate_solutions:
+            self.validate_solutions(bits[rows])
         if self.slot_count + len(rows) > len(self.insertion_indices):
             self._rebuild_store(len(rows))
         first = self.slot_count

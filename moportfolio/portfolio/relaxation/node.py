@@ -16,11 +16,11 @@ from moportfolio.core.kernels import compile_callee, compile_inline
 from moportfolio.core.simd import (
     LANE_COUNT,
     Pointer,
-    broadcast_value,
+    add_multiple,
+    compute_dot,
+    copy_floats,
     get_pointer,
-    load_vector,
-    store_vector,
-    sum_lanes,
+    scale_floats,
 )
 from moportfolio.portfolio.relaxation.model import LinearModel
 
@@ -115,48 +115,6 @@ def get_node_size(arena: Arena, node: Node) -> int:
 def get_entry(node: Node, entry_index: int) -> Pointer:
     """Return a pointer to the fields of an entry."""
     return get_pointer(node.entries, entry_index * node.stride)
-
-
-@compile_inline
-def compute_dot(left: Pointer, right: Pointer, right_offset: int, size: int) -> float:
-    """Return the dot product over `size` floats, a positive multiple of the lane count."""
-    total, index = load_vector(left, 0) * load_vector(right, right_offset), LANE_COUNT
-    while index < size:
-        total = total + load_vector(left, index) * load_vector(right, right_offset + index)
-        index += LANE_COUNT
-    return sum_lanes(total)
-
-
-@compile_inline
-def add_multiple(
-    target: Pointer, base: Pointer, factor: float, source: Pointer, source_offset: int, size: int
-) -> None:
-    """Set `target` to `base + factor * source[source_offset:]` over `size` floats."""
-    factors, index = broadcast_value(factor), 0
-    while True:
-        product = factors * load_vector(source, source_offset + index)
-        store_vector(target, index, load_vector(base, index) + product)
-        index += LANE_COUNT
-        if index >= size:
-            break
-
-
-@compile_inline
-def copy_floats(target: Pointer, source: Pointer, size: int) -> None:
-    """Copy whole vectors in ascending order, so `target` may overlap `source` from below."""
-    index = 0
-    while index < size:
-        store_vector(target, index, load_vector(source, index))
-        index += LANE_COUNT
-
-
-@compile_inline
-def scale_floats(target: Pointer, factor: float, source: Pointer, size: int) -> None:
-    """Set `target` to `factor * source` over `size` floats."""
-    factors, index = broadcast_value(factor), 0
-    while index < size:
-        store_vector(target, index, factors * load_vector(source, index))
-        index += LANE_COUNT
 
 
 @compile_inline

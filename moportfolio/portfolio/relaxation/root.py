@@ -6,13 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from moportfolio.core.kernels import compile_kernel
+from moportfolio.core.simd import compute_dot, pad_to_lanes
 from moportfolio.portfolio.formulation.problem import Problem
-from moportfolio.portfolio.relaxation.model import (
-    MAX_ROW_COUNT,
-    LinearModel,
-    build_linear_model,
-    pad_to_lanes,
-)
+from moportfolio.portfolio.relaxation.model import MAX_ROW_COUNT, LinearModel, build_linear_model
 from moportfolio.portfolio.relaxation.node import (
     BASIC_COUNT,
     COLUMN,
@@ -21,7 +17,6 @@ from moportfolio.portfolio.relaxation.node import (
     VARIABLE,
     Arena,
     build_node,
-    compute_dot,
     compute_max_node_size,
     create_arena,
     get_bits_offset,
@@ -33,8 +28,8 @@ from moportfolio.portfolio.relaxation.node import (
 from moportfolio.portfolio.relaxation.separation import (
     SeparationState,
     create_separation_state,
-    separate_rules,
-    separate_tails,
+    separate_cuts,
+    separate_sparse_rows,
 )
 from moportfolio.portfolio.relaxation.simplex import (
     CUT_OFF,
@@ -79,7 +74,7 @@ def _solve_root(
     `work_limit`, the result is a valid but weaker bound, and a call with `is_resumed` continues.
     """
     if len(groups):
-        build_node(model, arena, 0, state.candidates[:0], groups)
+        build_node(model, arena, 0, state.term_state.candidates[:0], groups)
     node, workspace = open_node(arena, 0), open_workspace(memory, arena.width)
     if not is_resumed:
         reset_basis(node, workspace.weights)
@@ -92,13 +87,13 @@ def _solve_root(
         work += (iteration_count + 2) * iteration_work
         if status == CUT_OFF or round_index == _MAX_SEPARATION_ROUNDS or work > work_limit:
             break
-        added_count, is_full = separate_rules(model, node, workspace, state)
-        if len(model.tails.rows) and not is_full:
-            cut_count, is_full = separate_tails(
+        added_count, is_full = separate_sparse_rows(model, node, workspace, state)
+        if len(model.terms.columns) and not is_full:
+            cut_count, is_full = separate_cuts(
                 model, node, workspace, state, key_bits, _MIN_CUT_VIOLATION
             )
             added_count += cut_count
-            work += cut_count * entry_count * len(state.trial_losses) // 8
+            work += cut_count * entry_count * len(state.term_state.trial_cells) // 8
         if added_count == 0:
             break
     bound = compute_dual_bound(node, workspace.weights, node.multipliers, True)
@@ -137,7 +132,7 @@ class RootSolver:
         self.work = 0
         self.is_truncated = False  # whether a root lacked room for its violated rows
         self._state = create_separation_state(model)
-        spare_count = min(len(model.rule_bounds), 3) + 6 * len(model.tails.rows)
+        spare_count = min(len(model.sparse_bounds), 3) + 6 * len(model.terms.columns)
         self._allocate_arena(pad_to_lanes(model.row_count + spare_count))
 
     def _allocate_arena(self, width: int) -> None:

@@ -1,13 +1,21 @@
-"""Adds the rule rows and tail cuts that an LP solution violates."""
+"""Adds the sparse rows and the cuts of convex terms that an LP solution violates."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from moportfolio.core.bitsets import find_next_difference, has_bit, toggle_bit
 from moportfolio.core.kernels import compile_callee, compile_inline
-from moportfolio.core.simd import Pointer, get_pointer
-from moportfolio.portfolio.relaxation.model import LinearModel, Tails
+from moportfolio.core.simd import add_multiple, compute_dot, copy_floats, get_pointer
+from moportfolio.portfolio.formulation.convex_terms import (
+    TermState,
+    compute_cut_coefficient,
+    create_term_state,
+    get_cell_coefficients,
+    get_cells,
+    load_cells,
+    select_cell_weights,
+)
+from moportfolio.portfolio.relaxation.model import LinearModel
 from moportfolio.portfolio.relaxation.node import (
     BASIC_COUNT,
     COLUMN,
@@ -16,14 +24,11 @@ from moportfolio.portfolio.relaxation.node import (
     ROW_COUNT,
     VARIABLE,
     Node,
-    add_multiple,
-    compute_dot,
-    copy_floats,
     get_entry,
 )
 from moportfolio.portfolio.relaxation.simplex import Workspace
 
-_MIN_RULE_VIOLATION = 1e-4
+_MIN_ROW_VIOLATION = 1e-4  # in mean coefficients
 
 
 class SeparationState(NamedTuple):
@@ -31,25 +36,13 @@ class SeparationState(NamedTuple):
 
     variable_values: np.ndarray  # (null_variable + 1,), zero between calls
     coefficients: np.ndarray  # (null_variable + 1,), zero between calls
-    bits: np.ndarray  # (word_count,) the solution that `scenario_losses` belongs to
-    scenario_losses: np.ndarray  # (tail_count, scenario_count)
-    trial_losses: np.ndarray  # (scenario_count,)
-    tail_weights: np.ndarray  # (scenario_count,) the weight of each scenario in the last tail
-    candidates: np.ndarray  # (scenario_count,) scenario indices
+    term_state: TermState
 
 
 def create_separation_state(model: LinearModel) -> SeparationState:
     """Allocate the state for the empty solution."""
-    tail_count, _, scenario_count = model.tails.losses.shape
-    return SeparationState(
-        np.zeros(model.null_variable + 1),
-        np.zeros(model.null_variable + 1),
-        np.zeros(model.first_product // 64, np.int64),
-        np.zeros((tail_count, scenario_count)),
-        np.empty(scenario_count),
-        np.empty(scenario_count),
-        np.empty(scenario_count, np.int64),
-    )
+    size = model.null_variable + 1
+    return SeparationState(np.zeros(size), np.zeros(size), create_term_state(model.terms))
 
 
 @compile_inline
@@ -74,38 +67,36 @@ def _allocate_row(model: LinearModel, node: Node, workspace: Workspace) -> int:
 
 
 @compile_callee
-def separate_rules(
+def separate_sparse_rows(
     model: LinearModel, node: Node, workspace: Workspace, state: SeparationState
 ) -> tuple[int, bool]:
-    """Return the number of rule rows added, and whether a violated one found no free row."""
+    """Return the number of sparse rows added, and whether a violated one found no free row."""
     values, coefficients = state.variable_values, state.coefficients
-    offsets, entries = get_pointer(model.rule_offsets, 0), get_pointer(model.rule_entries, 0)
+    offsets, entries = get_pointer(model.sparse_offsets, 0), get_pointer(model.sparse_entries, 0)
     for position in range(node.header[BASIC_COUNT]):
         entry = get_entry(node, node.basics[position])
         values[int(entry[VARIABLE])] += workspace.values[position]
         values[int(entry[KEY])] -= workspace.values[position]
     added_count, row = 0, 0
-    for rule in range(len(model.rule_bounds)):
-        slack, shift = float(model.rule_bounds[rule]), 0.0
+    for rule in range(len(model.sparse_bounds)):
+        slack, shift = float(model.sparse_bounds[rule]), 0.0
         for index in range(offsets[rule], offsets[rule + 1]):
             slack -= entries[2 * index + 1] * _get_key_value(node, entries[2 * index])
             shift += entries[2 * index + 1] * values[np.uint64(entries[2 * index])]
-        if shift - slack > _MIN_RULE_VIOLATION:
+        scale = model.sparse_scales[rule]
+        if (shift - slack) * scale > _MIN_ROW_VIOLATION:
             row = _allocate_row(model, node, workspace)
             if row < 0:
                 break
             for index in range(offsets[rule], offsets[rule + 1]):
-                coefficients[entries[2 * index]] += entries[2 * index + 1]
+                coefficients[entries[2 * index]] += entries[2 * index + 1] * scale
             for entry_index in range(node.header[ENTRY_COUNT]):
                 entry = get_entry(node, entry_index)
                 key_coefficient = coefficients[np.uint64(entry[KEY])]
                 entry[COLUMN + row] = coefficients[np.uint64(entry[VARIABLE])] - key_coefficient
             for index in range(offsets[rule], offsets[rule + 1]):
                 coefficients[entries[2 * index]] = 0.0
-            node.slacks[row], node.magnitudes[row] = (
-                slack,
-                4.0 * (offsets[rule + 1] - offsets[rule]),
-            )
+            node.slacks[row], node.magnitudes[row] = slack * scale, model.sparse_magnitudes[rule]
             added_count += 1
     for position in range(node.header[BASIC_COUNT]):
         entry = get_entry(node, node.basics[position])
@@ -113,65 +104,8 @@ def separate_rules(
     return added_count, row < 0
 
 
-@compile_inline
-def _get_losses(tails: Tails, tail_index: int, variable: int) -> Pointer:
-    _, row_count, scenario_count = tails.losses.shape
-    row = tail_index * row_count + min(variable, row_count - 1)
-    return get_pointer(tails.losses, row * scenario_count)
-
-
 @compile_callee
-def load_scenario_losses(tails: Tails, state: SeparationState, bits: np.ndarray) -> None:
-    """Update `state.scenario_losses` to the solution `bits`, exactly."""
-    scenario_count = len(state.trial_losses)
-    variable = find_next_difference(state.bits, bits, 0)
-    while variable >= 0:
-        toggle_bit(state.bits, variable)
-        sign = 1.0 if has_bit(bits, variable) else -1.0
-        for tail_index in range(len(tails.rows)):
-            totals = get_pointer(state.scenario_losses, tail_index * scenario_count)
-            losses = _get_losses(tails, tail_index, variable)
-            add_multiple(totals, totals, sign, losses, 0, scenario_count)
-        variable = find_next_difference(state.bits, bits, variable)
-
-
-@compile_callee
-def select_tail(tails: Tails, tail_index: int, state: SeparationState, losses: Pointer) -> float:
-    """Spread the tail weight over the highest `losses` by quickselect; return the weighted sum."""
-    count = scenario_count = len(state.trial_losses)
-    weights = get_pointer(tails.weights, tail_index * scenario_count)
-    candidates, selected = get_pointer(state.candidates, 0), get_pointer(state.tail_weights, 0)
-    for scenario in range(count):
-        candidates[scenario] = scenario
-    remaining, threshold = tails.tail_weights[tail_index], losses[0]
-    while count:
-        threshold, above, equal = losses[candidates[count >> 1]], 0.0, 0.0
-        for index in range(count):
-            loss, weight = losses[candidates[index]], weights[candidates[index]]
-            above += weight * (loss > threshold)
-            equal += weight * (loss == threshold)
-        if above <= remaining <= above + equal:
-            break
-        side = 1.0 if above > remaining else -1.0
-        remaining -= 0.0 if above > remaining else above + equal
-        kept_count = 0
-        for index in range(count):
-            candidates[kept_count] = candidates[index]
-            kept_count += side * (losses[candidates[index]] - threshold) > 0
-        count = kept_count
-    for scenario in range(scenario_count):
-        selected[scenario] = weights[scenario] * (losses[scenario] > threshold)
-    remaining -= above
-    for index in range(count):
-        if losses[candidates[index]] == threshold:
-            selected[candidates[index]] = min(remaining, weights[candidates[index]])
-            remaining -= selected[candidates[index]]
-    # Weights that do not sum to the tail weight arise only from NaN losses, and give no valid cut.
-    return compute_dot(selected, losses, 0, scenario_count) if count else np.nan
-
-
-@compile_callee
-def separate_tails(
+def separate_cuts(
     model: LinearModel,
     node: Node,
     workspace: Workspace,
@@ -179,46 +113,46 @@ def separate_tails(
     key_bits: np.ndarray,
     min_violation: float,
 ) -> tuple[int, bool]:
-    """Like `separate_rules`, for cuts "weighted scenario losses <= the continuous variable".
+    """Like `separate_sparse_rows`, for cuts "weighted cells <= the term's continuous variable".
 
     `key_bits` is `node.bits` as an array, and `min_violation` is in scaled row units.
     """
-    tails, trial, scenario_count = model.tails, state.trial_losses, len(state.trial_losses)
-    load_scenario_losses(tails, state, key_bits)
+    terms, term_state = model.terms, state.term_state
+    trial, cell_count = get_pointer(term_state.trial_cells, 0), len(term_state.trial_cells)
+    load_cells(terms, term_state, key_bits)
     added_count = 0
-    for tail_index in range(len(tails.rows)):
-        continuous, scale = (
-            model.first_continuous + tail_index,
-            model.row_scales[tails.rows[tail_index]],
-        )
-        totals = get_pointer(state.scenario_losses, tail_index * scenario_count)
-        copy_floats(trial, totals, scenario_count)
+    for index in range(len(terms.columns)):
+        continuous, upper_bound = model.first_continuous + index, terms.upper_bounds[index]
+        cells, scale = get_cells(term_state, index), model.row_scales[terms.columns[index]]
+        copy_floats(trial, cells, cell_count)
         estimate = key_value = _get_key_value(node, continuous)
         for position in range(node.header[BASIC_COUNT]):
             entry, value = get_entry(node, node.basics[position]), workspace.values[position]
             for field, factor in ((VARIABLE, value), (KEY, -value)):
-                losses = _get_losses(tails, tail_index, int(entry[field]))
-                add_multiple(trial, trial, factor, losses, 0, scenario_count)
+                coefficients = get_cell_coefficients(terms, index, int(entry[field]))
+                add_multiple(trial, trial, factor, coefficients, 0, cell_count)
                 estimate += factor if entry[field] == continuous else 0.0
-        term = select_tail(tails, tail_index, state, get_pointer(trial, 0))
-        if not (term - estimate * tails.ranges[tail_index]) * scale > min_violation:
+        term = select_cell_weights(terms, index, term_state, trial)
+        if not (term - estimate * upper_bound) * scale > min_violation:
             continue
         row = _allocate_row(model, node, workspace)
         if row < 0:
             return added_count, True
-        magnitude = tails.ranges[tail_index]
+        magnitude = upper_bound
         for entry_index in range(node.header[ENTRY_COUNT]):
             entry, coefficient = get_entry(node, entry_index), 0.0
             for field, sign in ((VARIABLE, 1.0), (KEY, -1.0)):
                 if entry[field] < model.first_product:
-                    losses = _get_losses(tails, tail_index, int(entry[field]))
-                    coefficient += sign * compute_dot(state.tail_weights, losses, 0, scenario_count)
+                    variable = int(entry[field])
+                    coefficient += sign * compute_cut_coefficient(
+                        terms, index, term_state, variable
+                    )
                 elif entry[field] == continuous:
-                    coefficient -= sign * tails.ranges[tail_index]
+                    coefficient -= sign * upper_bound
             entry[COLUMN + row] = coefficient * scale
             magnitude += abs(coefficient)
-        key_term = compute_dot(state.tail_weights, totals, 0, scenario_count)
-        node.slacks[row] = (key_value * tails.ranges[tail_index] - key_term) * scale
+        key_term = compute_dot(term_state.cell_weights, cells, 0, cell_count)
+        node.slacks[row] = (key_value * upper_bound - key_term) * scale
         node.magnitudes[row] = 4 * (magnitude + abs(key_term)) * scale
         added_count += 1
     return added_count, False

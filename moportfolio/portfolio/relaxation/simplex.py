@@ -13,7 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from moportfolio.core.kernels import compile_callee, compile_inline
-from moportfolio.core.simd import Pointer, get_pointer
+from moportfolio.core.simd import (
+    Pointer,
+    add_multiple,
+    compute_dot,
+    copy_floats,
+    get_pointer,
+    scale_floats,
+)
 from moportfolio.portfolio.relaxation.node import (
     BASIC_COUNT,
     COLUMN,
@@ -27,13 +34,9 @@ from moportfolio.portfolio.relaxation.node import (
     RATIO,
     ROW_COUNT,
     Node,
-    add_multiple,
-    compute_dot,
-    copy_floats,
     exchange_key,
     find_group_range,
     get_entry,
-    scale_floats,
 )
 
 OPTIMAL, CUT_OFF, STALLED = range(3)

@@ -42,7 +42,7 @@ def compute_distributions(instance: Instance, bits: np.ndarray) -> Distributions
         statistics[name] = dict(zip(("mean", *PERCENTILES), summaries[simulation], strict=True))
     probabilities = {}
     uncertain_limits = [
-        limit for limit in instance.limits if limit.amounts.is_uncertain and len(bits)
+        limit for limit in instance.limits if limit.compact_amounts.is_uncertain and len(bits)
     ]
     for _, entry in groupby(uncertain_limits, lambda limit: limit.location or limit):
         limits, any_violation = list(entry), None

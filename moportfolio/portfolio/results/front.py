@@ -15,7 +15,7 @@ from moportfolio.core.bitsets import unpack_bits
 from moportfolio.core.errors import InputError, format_unknown_name
 from moportfolio.core.status import Status
 from moportfolio.core.text import format_count, format_percentage_bound
-from moportfolio.portfolio.formulation.problem import Formulation
+from moportfolio.portfolio.formulation.builder import Formulation
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.pareto.indicators import compute_reference_point, find_nondominated
 from moportfolio.portfolio.results import display, selection

@@ -7,6 +7,7 @@ import numpy as np
 
 from moportfolio.core.bitsets import find_next_difference, has_bit, toggle_bit
 from moportfolio.core.kernels import compile_kernel
+from moportfolio.portfolio.model.columns import Support
 from moportfolio.portfolio.model.instance import Column, Instance
 from moportfolio.portfolio.model.integers import compute_max_magnitude, sum_magnitudes
 
@@ -82,6 +83,19 @@ def sum_selected_rows(
         totals,
     )
     return totals
+
+
+def sum_compact_column(
+    column: Column, support: Support, link_ends: np.ndarray, bits: np.ndarray
+) -> np.ndarray:
+    """Return the total of a compact column for each row of `bits`."""
+
+    def read_bits(variables: np.ndarray) -> np.ndarray:
+        return np.asarray(bits[:, variables >> 6] >> (variables & 63) & 1)
+
+    totals = read_bits(support.variable_indices) @ column.linear_coefficients
+    products = read_bits(link_ends[support.link_indices]).prod(axis=2)
+    return np.asarray(totals + products @ column.quadratic_coefficients + column.offset)
 
 
 def compute_exact_totals(

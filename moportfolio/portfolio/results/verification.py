@@ -1,13 +1,13 @@
 """Verifies portfolios against the instance alone, sharing no arithmetic with the solver."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, compress, islice
+from operator import not_
 
 import numpy as np
 
-from moportfolio.core.errors import InputError
 from moportfolio.portfolio.model.columns import convert_fraction
 from moportfolio.portfolio.model.instance import Column, Instance, Limit, Rule
 from moportfolio.portfolio.model.integers import multiply_integers
@@ -15,28 +15,21 @@ from moportfolio.portfolio.results.rule_checks import find_violated_rules
 from moportfolio.portfolio.results.totals import (
     compute_exact_totals,
     iterate_exact_totals,
-    sum_lowest_outcomes,
-    sum_selected_rows,
+    sum_compact_column,
 )
-lazy from moportfolio.portfolio.formulation.problem import Formulation
 
 __all__ = ["compute_exact_totals"]
+
+_MIN_DIRECT_SAVING = 2_000  # coefficients; the NumPy calls for one limit cost about as much
 
 
 def verify_solutions(instance: Instance, bits: np.ndarray) -> dict[str, np.ndarray]:
     """Return the totals of `instance.columns`; raise if a row of `bits` is infeasible."""
-    columns = chain(instance.columns.values(), _iterate_limit_columns(instance.limits))
-    totals = iterate_exact_totals(instance, columns, bits)
+    totals = _iterate_totals(instance, instance.columns.values(), instance.limits, bits)
     named_totals = dict(zip(instance.columns, totals, strict=False))
     for condition in _find_violated_limits(instance.limits, totals) + find_violated_rules(
         instance, bits
     ):
-        if isinstance(condition, Limit) and condition.amounts.tail:
-            # The solver tests a tail with very many digits in rounded form, which admits more.
-            raise InputError(
-                f"{condition.label}: a portfolio misses the bound by less than the solver's "
-                "rounding of this tail. Round the scenarios' amounts to fewer digits."
-            )
         raise RuntimeError(f"Verification failed: a portfolio breaks {condition.label}.")
     return named_totals
 
@@ -48,7 +41,7 @@ def find_violated_constraints(instance: Instance, bits: np.ndarray) -> list[str]
 
 def find_violated_conditions(instance: Instance, bits: np.ndarray) -> list[Limit | Rule]:
     """Return the limits and rules that any row of `bits` violates."""
-    totals = iterate_exact_totals(instance, _iterate_limit_columns(instance.limits), bits)
+    totals = _iterate_totals(instance, (), instance.limits, bits)
     return _find_violated_limits(instance.limits, totals) + find_violated_rules(instance, bits)
 
 
@@ -65,7 +58,7 @@ def _is_limit_violated(limit: Limit, totals: Iterator[np.ndarray]) -> bool:
         if not len(units):
             return False
         # A Decimal compares exactly with a Fraction.
-        scale = limit.amounts.denominator
+        scale = limit.compact_amounts.denominator
         return (limit.max is not None and limit.max < Fraction(int(units.max()), scale)) or (
             limit.min is not None and limit.min > Fraction(int(units.min()), scale)
         )
@@ -91,7 +84,7 @@ def compute_limit_fractions(
     instance: Instance, limits: tuple[Limit, ...], bits: np.ndarray
 ) -> list[list[Fraction | None]]:
     """Like `compute_limit_values`, exactly and for the given `limits`."""
-    totals = iterate_exact_totals(instance, _iterate_limit_columns(limits), bits)
+    totals = _iterate_totals(instance, (), limits, bits)
     return [
         [
             Fraction(numerator, denominator) if denominator else None
@@ -103,8 +96,29 @@ def compute_limit_fractions(
     ]
 
 
-def _iterate_limit_columns(limits: tuple[Limit, ...]) -> Iterator[Column]:
-    return (x for limit in limits for x in (limit.amounts, limit.denominator) if x is not None)
+def _iterate_totals(
+    instance: Instance, columns: Collection[Column], limits: Sequence[Limit], bits: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Yield the totals of `columns`, and then of each limit's amounts and any denominator."""
+    # Reading a limit's own bits in every row can cost less than expanding it to all variables.
+    is_direct = [
+        limit.support is not None
+        and len(bits) * sum(map(len, limit.support[:2]))
+        < instance.variable_count - _MIN_DIRECT_SAVING
+        for limit in limits
+    ]
+    expanded = (
+        column
+        for limit in compress(limits, map(not_, is_direct))
+        for column in filter(None, (limit.amounts, limit.denominator))
+    )
+    totals = iterate_exact_totals(instance, chain(columns, expanded), bits)
+    yield from islice(totals, len(columns))
+    for limit, is_summed_directly in zip(limits, is_direct, strict=True):
+        if is_summed_directly and limit.support:
+            yield sum_compact_column(limit.compact_amounts, limit.support, instance.link_ends, bits)
+        else:
+            yield from islice(totals, 1 if limit.denominator is None else 2)
 
 
 def _iterate_limit_values(
@@ -117,23 +131,4 @@ def _iterate_limit_values(
         if limit.denominator is not None:
             numerators = multiply_integers(numerators, limit.denominator.denominator)
             denominators = next(totals)
-        yield limit, numerators, multiply_integers(denominators, limit.amounts.denominator)
-
-
-def compute_points(formulation: Formulation, bits: np.ndarray) -> np.ndarray:
-    """Return the kernels' objective totals (len(bits), objective_count), tails included."""
-    problem = formulation.problem
-    count = problem.objective_count
-    sources = np.arange(len(problem.coefficients)).repeat(np.diff(problem.link_offsets))
-    is_forward = sources < problem.link_targets
-    links = np.zeros((is_forward.sum(), problem.coefficients.shape[1]), np.int64)
-    links[:, problem.link_columns] = problem.link_coefficients[is_forward]
-    points = sum_selected_rows(
-        np.vstack([problem.coefficients[:, :count], links[:, :count]]),
-        bits,
-        np.stack([sources[is_forward], problem.link_targets[is_forward]], axis=1),
-    )
-    for index, outcomes, weights, tail_weight in formulation.tails:
-        if index < count:
-            points[:, index] += sum_lowest_outcomes(outcomes, weights, tail_weight, bits)
-    return points
+        yield limit, numerators, multiply_integers(denominators, limit.compact_amounts.denominator)

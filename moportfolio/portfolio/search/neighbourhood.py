@@ -6,7 +6,7 @@ import numpy as np
 
 from moportfolio.core.kernels import compile_callee, compile_inline, compile_kernel
 from moportfolio.core.ranking import draw_uniform, select_top_k
-from moportfolio.portfolio.formulation.problem import Problem, has_rules, is_within_limits
+from moportfolio.portfolio.formulation.problem import Problem, has_sparse_rows, is_within_limits
 from moportfolio.portfolio.formulation.state import (
     MoveWorkspace,
     SolutionState,
@@ -20,6 +20,11 @@ from moportfolio.portfolio.formulation.state import (
     load_solution,
 )
 from moportfolio.portfolio.pareto.dominance import Store, add_point, is_full, is_weakly_dominated
+from moportfolio.portfolio.search.linearization import (
+    Linearization,
+    correct_totals,
+    linearize_terms,
+)
 
 # Additions are ranked by gain, by gain per load and among those that fit; drops by the first two.
 RANKING_COUNT = 5
@@ -35,6 +40,7 @@ class SearchWorkspace(NamedTuple):
     tightness: np.ndarray  # (column_count,) the weight of each limit in a move's load
     tabu_expiry_iteration: np.ndarray  # (variable_count,)
     random_state: np.ndarray  # one word of generator state
+    cuts: Linearization
 
 
 class Starts(NamedTuple):
@@ -92,6 +98,7 @@ def _repair_solution(
         step += 1
         if best >= 0:
             _make_move(problem, state, moves, weights, best)
+            work += linearize_terms(workspace.cuts, state)
             workspace.tabu_expiry_iteration[best] = (
                 step + 1 + int(draw_uniform(workspace.random_state) * min(7, variable_count / 2))
             )
@@ -120,7 +127,7 @@ def _select_candidates(
             gain, load, is_fitting = (
                 compute_weighted_sum(weights, moves.changes[variable]),
                 0.0,
-                True,
+                moves.sparse_violations[variable] == 0,
             )
             for column in range(problem.objective_count, problem.limits_end):
                 change = moves.changes[variable, column]
@@ -172,14 +179,32 @@ def _is_new(known: Store, new_solutions: Store, totals: np.ndarray) -> bool:
 
 @compile_callee
 def _offer_solution(
-    problem: Problem, state: SolutionState, known: Store, new_solutions: Store, weights: np.ndarray
+    problem: Problem,
+    state: SolutionState,
+    workspace: SearchWorkspace,
+    known: Store,
+    new_solutions: Store,
+    weights: np.ndarray,
+    best: float,
 ) -> float:
-    """Store the state if it is feasible and new. Return its weighted sum, or -inf."""
+    """Store the state if it is feasible and new. Return its weighted sum, exactly above `best`."""
     if not is_feasible(problem, state):
         return -np.inf
-    if _is_new(known, new_solutions, state.totals) and not is_full(new_solutions):
-        add_point(new_solutions, state.totals, state.bits, False)
-    return compute_weighted_sum(weights, state.totals)
+    totals = state.totals
+    is_new = _is_new(known, new_solutions, totals)
+    if len(workspace.cuts.terms.columns) and (
+        is_new or compute_weighted_sum(weights, totals) > best
+    ):
+        totals = workspace.trial_totals
+        for column in range(len(totals)):
+            totals[column] = state.totals[column]
+        correct_totals(workspace.cuts, state, totals, False)
+        if not is_within_limits(problem, totals):
+            return -np.inf
+        is_new = is_new and _is_new(known, new_solutions, totals)
+    if is_new and not is_full(new_solutions):
+        add_point(new_solutions, totals, state.bits, False)
+    return compute_weighted_sum(weights, totals)
 
 
 @compile_callee
@@ -193,7 +218,7 @@ def _run_hill_climbing_step(
     weights: np.ndarray,
 ) -> tuple[int, bool]:
     """Offer the candidate moves and pairs. Return the work, and whether the best was applied."""
-    best = _offer_solution(problem, state, known, new_solutions, weights)
+    best = _offer_solution(problem, state, workspace, known, new_solutions, weights, -np.inf)
     best += 1e-13 * abs(best)
     work = evaluate_moves(problem, state, moves, weights, True)
     count, max_length = (
@@ -205,13 +230,13 @@ def _run_hill_climbing_step(
         first = workspace.candidates[position]
         middle, _ = apply_move(problem, state, moves, weights, first, 0, max_length, True)
         work += 4 * middle + count
-        value = _offer_solution(problem, state, known, new_solutions, weights)
+        value = _offer_solution(problem, state, workspace, known, new_solutions, weights, best)
         if value > best:
             best, best_first, best_second = value, first, -1
         for second in workspace.candidates[position + 1 : count]:
             if moves.is_on_trail[second]:
                 continue
-            if not has_rules(problem, second):
+            if not has_sparse_rows(problem, second):
                 # Most pairs fail here, without the cost of flipping.
                 sign = get_flip_sign(state, second)
                 for column in range(len(workspace.trial_totals)):
@@ -226,7 +251,7 @@ def _run_hill_climbing_step(
                     continue
             end, _ = apply_move(problem, state, moves, weights, second, middle, max_length, True)
             work += 4 * (end - middle)
-            value = _offer_solution(problem, state, known, new_solutions, weights)
+            value = _offer_solution(problem, state, workspace, known, new_solutions, weights, best)
             if value > best:
                 best, best_first, best_second = value, first, second
             finish_move(problem, state, moves, middle, end, False)
@@ -237,7 +262,7 @@ def _run_hill_climbing_step(
     if best_second >= 0:
         end, _ = apply_move(problem, state, moves, weights, best_second, end, max_length, True)
     finish_move(problem, state, moves, 0, end, True)
-    return work, True
+    return work + linearize_terms(workspace.cuts, state), True
 
 
 @compile_kernel
@@ -261,6 +286,7 @@ def run_hill_climbing(
         work += _perturb_solution(
             problem, state, moves, workspace, weights, starts.perturbation_count
         )
+        work += linearize_terms(workspace.cuts, state)
         if not is_feasible(problem, state):
             work += _repair_solution(problem, state, moves, workspace, weights)
         is_improving, limit = is_feasible(problem, state), work + starts.max_work

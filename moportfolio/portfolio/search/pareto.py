@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from moportfolio.core.workers import Workers
-from moportfolio.portfolio.formulation.problem import Problem
+from moportfolio.portfolio.formulation.builder import Formulation
 from moportfolio.portfolio.formulation.state import create_empty_state, create_move_workspace
 from moportfolio.portfolio.pareto.archive import Archive, create_job_store
 from moportfolio.portfolio.pareto.dominance import Store
+from moportfolio.portfolio.search.linearization import create_linearization
 from moportfolio.portfolio.search.neighbourhood import (
     RANKING_COUNT,
     SearchWorkspace,
@@ -28,8 +29,11 @@ _MAX_RESTART_COUNT = 40  # of the repair, while no start could be made feasible
 class ParetoLocalSearch:
     """Explores each archived solution once, those beside the largest gaps in the front first."""
 
-    def __init__(self, problem: Problem, archive: Archive, workers: Workers, seed: int) -> None:
-        self._problem, self._archive, self._workers = problem, archive, workers
+    def __init__(
+        self, formulation: Formulation, archive: Archive, workers: Workers, seed: int
+    ) -> None:
+        problem = self._problem = formulation.problem
+        self._terms, self._archive, self._workers = formulation.terms, archive, workers
         self._random = np.random.default_rng(seed)
         self._is_explored = np.zeros(1024, bool)  # by insertion index
         variable_count = len(problem.coefficients)
@@ -37,8 +41,9 @@ class ParetoLocalSearch:
         per_ranking = min(_MAX_CANDIDATES_PER_RANKING, 1 + round(variable_count**0.5 / 3.5))
         self._candidate_count = RANKING_COUNT * per_ranking
         self._work_per_start = (
-            variable_count + self._candidate_count**2 + 16 * len(problem.rule_entries)
+            variable_count + self._candidate_count**2 + 16 * len(problem.sparse_entries)
         )
+        self._work_per_start += self._terms.coefficients.size >> 5
         self._restarts: Iterator[tuple[np.ndarray, np.ndarray, int]] = iter(())
         self.work = 0
 
@@ -155,6 +160,7 @@ class ParetoLocalSearch:
             np.empty(column_count),
             np.empty(variable_count, np.int64),
             np.array([int(seed * 2**53)], np.uint64),
+            create_linearization(self._terms),
         )
         new_solutions = create_job_store(problem, 2048 + 32 * len(starts.bits))
         state, moves = create_empty_state(problem), create_move_workspace(problem)

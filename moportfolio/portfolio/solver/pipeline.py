@@ -15,6 +15,7 @@ from moportfolio.core.status import DEFAULT_METHOD, Method, Status
 from moportfolio.core.workers import Workers, get_core_count
 from moportfolio.formats.policy_file import Policy
 from moportfolio.portfolio.agent.construct import PolicySource, load_policy
+from moportfolio.portfolio.exact.candidates import run_with_exact_limits
 from moportfolio.portfolio.exact.context import ExactContext
 from moportfolio.portfolio.exact.parameters import (
     DEFAULT_PARAMETERS,
@@ -23,8 +24,8 @@ from moportfolio.portfolio.exact.parameters import (
     prefers_lp,
 )
 from moportfolio.portfolio.exact.solver import ExactSolver
+from moportfolio.portfolio.formulation.builder import Formulation
 from moportfolio.portfolio.formulation.presolve import is_infeasible_by_propagation
-from moportfolio.portfolio.formulation.problem import build_formulation
 from moportfolio.portfolio.model.instance import Instance, validate_instance
 from moportfolio.portfolio.pareto.archive import Archive
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
@@ -104,10 +105,10 @@ def run_stages(
     parameters: ExactParameters = DEFAULT_PARAMETERS,
 ) -> Front:
     """Construct solutions, improve them and prove the front, as far as `options.method` goes."""
-    stopwatch, formulation = Stopwatch(), build_formulation(instance)
-    archive = Archive(formulation.problem, deadline)
-    deadline.estimate_reserve = archive.estimate_output_seconds
-    with Workers(options.threads, deadline) as workers:
+    stopwatch = Stopwatch()
+
+    def run_solver(formulation: Formulation, archive: Archive) -> Front:
+        deadline.estimate_reserve = archive.estimate_output_seconds
         context = ExactContext(formulation, archive, workers)
         reporter = SolveReporter(context, stopwatch, progress)
         is_exact = options.method == Method.EXACT
@@ -124,7 +125,10 @@ def run_stages(
                 is_proven = solver.close_region()
                 context.update_region()
                 reporter.finish_stage("proof")
-        front = reporter.build_front(is_proven, options.tolerance)
+        return reporter.build_front(is_proven, options.tolerance)
+
+    with Workers(options.threads, deadline) as workers:
+        front = run_with_exact_limits(instance, None, None, deadline, run_solver)
         if front.status == Status.INFEASIBLE:
             diagnosis = diagnose_infeasibility(instance, workers)
             front = replace(front, diagnosis=diagnosis, interrupted=deadline.interrupted)
@@ -138,7 +142,7 @@ def _run_heuristics(
     warm_start: Front | None,
     reporter: SolveReporter,
 ) -> ParetoLocalSearch | None:
-    """Run the agent and search stages; return the local search, which cannot evaluate tails."""
+    """Run the agent and search stages, and return the local search if it ran."""
     formulation, problem, archive = context.formulation, context.problem, context.archive
     weight_count = options.weights if problem.objective_count > 1 else 1
     if options.method != Method.AGENT:
@@ -150,28 +154,27 @@ def _run_heuristics(
     sample_count = None if options.method == Method.AGENT else 1
     starts = construct_starts(formulation, archive, weights, policy, context.deadline, sample_count)
     search = None
-    if options.method != Method.AGENT and not formulation.tails:
-        search = ParetoLocalSearch(problem, archive, context.workers, options.seed)
+    if options.method != Method.AGENT:
+        search = ParetoLocalSearch(formulation, archive, context.workers, options.seed)
     reporter.finish_stage("agent")
     if warm_start:
         apply_warm_start(formulation, archive, search, warm_start)
-    if options.method == Method.AGENT:
+    if search is None:
         return None
 
     report = partial(reporter.report_progress, "search")
     report()
-    uses_lp, is_exact = not search or prefers_lp(problem), options.method == Method.EXACT
-    if search:
-        # The LP solver improves solutions faster than single moves do, where it applies.
-        search.improve_starts(
-            starts, weights[: len(starts)], MIN_WORK if uses_lp and is_exact else math.inf
-        )
+    uses_lp = bool(formulation.convex_terms) or prefers_lp(problem)
+    is_exact = options.method == Method.EXACT
+    # The LP solver improves solutions faster than single moves do, where it applies.
+    max_work = MIN_WORK if uses_lp and is_exact else math.inf
+    search.improve_starts(starts, weights[: len(starts)], max_work)
     if uses_lp and not is_exact:
         run_until_stalled(context, search, options.seed, report)
-    elif search and not is_exact:
+    elif not is_exact:
         search.retry_repairs()
         search.explore_archive(math.inf, report, MIN_WORK)
-    elif search and not uses_lp:
+    elif not uses_lp:
         search.explore_archive(
             _INITIAL_WORK_PER_COUPLING_ENTRY * count_coupling_entries(problem), report
         )

@@ -11,6 +11,10 @@ from moportfolio.core.bitsets import count_set_bits
 from moportfolio.core.stages import Stopwatch
 from moportfolio.core.status import Status
 from moportfolio.portfolio.exact import gap
+from moportfolio.portfolio.exact.candidates import (
+    compute_points,
+    get_archived_portfolios,
+)
 from moportfolio.portfolio.exact.context import ExactContext
 from moportfolio.portfolio.exact.refinement import find_hidden_solutions
 from moportfolio.portfolio.pareto.indicators import compute_hypervolume, compute_reference_point
@@ -22,7 +26,6 @@ from moportfolio.portfolio.results.front import (
     attach_reference,
     sort_and_verify,
 )
-from moportfolio.portfolio.results.verification import compute_points
 
 # Seconds. The interval doubles from the first, so that a listener can show an early answer.
 _FIRST_REPORT_INTERVAL, _STEADY_REPORT_INTERVAL = 0.03, 0.25
@@ -72,7 +75,7 @@ class SolveReporter:
         """
         formulation, archive = self._context.formulation, self._context.archive
         slots = archive.get_live_slots()
-        points, bits = archive.store.points[slots], archive.store.bits[slots]
+        points, bits = archive.store.points[slots], get_archived_portfolios(formulation, archive)
         is_rounded = any(scale.error for scale in formulation.objective_scales)
         if is_proven and is_rounded:
             bits = find_hidden_solutions(formulation, bits, self._context.workers)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from moportfolio.core.bitsets import unpack_bits
 from moportfolio.core.deadline import Deadline
 from moportfolio.formats.policy_file import Policy
 from moportfolio.portfolio.agent.construct import archive_feasible, construct_solutions
-from moportfolio.portfolio.exact.verified_starts import archive_verified, compute_tail_cuts
-from moportfolio.portfolio.formulation.problem import Formulation
+from moportfolio.portfolio.exact.candidates import archive_verified
+from moportfolio.portfolio.formulation.builder import Formulation
+from moportfolio.portfolio.formulation.convex_terms import separate_mean_cuts
 from moportfolio.portfolio.pareto.archive import Archive
 from moportfolio.portfolio.results.front import Front
 from moportfolio.portfolio.results.warm_start import encode_portfolios
@@ -28,11 +28,11 @@ def construct_starts(
 ) -> np.ndarray:
     """Archive the policy's feasible solutions, and return the bits of one for each weight vector.
 
-    The policy sees a tail as its linearisation at the previous solutions, with each tail limit
+    The policy sees a convex term as its cut at the previous solutions, with each such limit
     tightened by the error that this made.
     """
     instance, problem = formulation.instance, formulation.problem
-    if not formulation.tails:
+    if not formulation.convex_terms:
         return archive_feasible(
             archive,
             problem,
@@ -42,18 +42,16 @@ def construct_starts(
     for index in range(_MAX_LINEARIZATION_COUNT):
         batches = construct_solutions(instance, linearized, weights, policy, deadline, sample_count)
         bits = np.concatenate([batch.bits for batch in batches])
-        totals = archive_verified(formulation, archive, bits)
+        totals = archive_verified(formulation, archive, formulation.auxiliary.truncate_bits(bits))
         if deadline.is_expired() or (index and archive.slot_count):
             break
-        selections = unpack_bits(bits, len(problem.coefficients))
         coefficients, right_hand_sides = (
             problem.coefficients.copy(),
             problem.right_hand_sides.copy(),
         )
-        for tail in formulation.tails:
-            column = tail.column_index
-            cuts = compute_tail_cuts(tail, selections, column < problem.objective_count)
-            coefficients[:, column] += cuts.sum(axis=0) // len(cuts)
+        terms = formulation.terms
+        for column, cut in zip(terms.columns, separate_mean_cuts(terms, bits), strict=True):
+            coefficients[:, column] += cut
             if index and column >= problem.objective_count:
                 excess = np.median(totals[:, column]) - linearized.right_hand_sides[column]
                 right_hand_sides[column] -= int(max(excess, 0) * 1.5)
@@ -71,4 +69,6 @@ def apply_warm_start(
         rows = np.unique(np.linspace(0, len(bits) - 1, 32).astype(int))
         gains = front.gains.astype(float)
         weights = (gains[rows] - gains.min(axis=0) + 1) / (np.ptp(gains, axis=0) + 1)
-        search.run_hill_climbing(bits[rows], weights + 1e-3, 0, 4, _MAX_REPAIR_WORK)
+        search.run_hill_climbing(
+            formulation.auxiliary.extend_bits(bits[rows]), weights + 1e-3, 0, 4, _MAX_REPAIR_WORK
+        )

@@ -13,7 +13,7 @@ from moportfolio.core.workers import Workers
 from moportfolio.portfolio.exact.context import ExactContext
 from moportfolio.portfolio.exact.lagrangian.branching import run_branch_and_bound
 from moportfolio.portfolio.exact.solver import ExactSolver
-from moportfolio.portfolio.formulation.problem import build_formulation
+from moportfolio.portfolio.formulation.builder import build_formulation
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.pareto.archive import Archive
 

@@ -7,13 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, hstack
 
 from moportfolio.core.errors import InputError
-from moportfolio.portfolio.formulation.kernel_columns import scale_column
+from moportfolio.portfolio.formulation.builder import Formulation, build_formulation, get_objectives
 from moportfolio.portfolio.formulation.milp import Milp, build_milp
-from moportfolio.portfolio.formulation.problem import (
-    Formulation,
-    build_formulation,
-    get_objectives,
-)
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.writers.json_output import encode_value
 from moportfolio.portfolio.writers.milp_text import (
@@ -38,7 +33,7 @@ def format_milp(instance: Instance, weights: Mapping[str, Fraction], suffix: str
     """Return the model that maximises the objectives in `weights`, for the suffix .lp or .mps."""
     objectives = [each for each in get_objectives(instance) if each.name in weights]
     formulation = build_formulation(instance, objectives=objectives)
-    milp = build_milp(formulation.problem, formulation.tails)
+    milp = build_milp(formulation.problem, formulation.convex_terms)
     terms = [
         (weights[objective.name], scale)
         for objective, scale in zip(objectives, formulation.objective_scales, strict=True)
@@ -47,7 +42,7 @@ def format_milp(instance: Instance, weights: Mapping[str, Fraction], suffix: str
     costs = np.array([float(weight * scale.step) for weight, scale in terms]) @ milp.objectives
     costs /= column_scales
     matrix = csr_array(
-        (milp.values.astype(float), milp.column_indices, milp.row_offsets),
+        (milp.rows.entries[:, 1].astype(float), milp.rows.entries[:, 0], milp.rows.offsets),
         (len(row_scales), len(costs)),
     ) @ diags_array(1 / column_scales)
     row_scales = _normalize_row_scales(row_scales, matrix)
@@ -55,7 +50,7 @@ def format_milp(instance: Instance, weights: Mapping[str, Fraction], suffix: str
     model = NamedModel(
         costs,
         (diags_array(row_scales) @ matrix).sorted_indices(),
-        milp.upper_bounds * row_scales,
+        milp.rows.bounds * row_scales,
         milp.column_lower_bounds,
         milp.column_upper_bounds,
         milp.variable_count,
@@ -110,20 +105,17 @@ def _list_comments(instance: Instance, column_names: list[str]) -> list[str]:
 
 def _compute_scales(formulation: Formulation, milp: Milp) -> tuple[np.ndarray, np.ndarray]:
     """Return the size, in the user's units, of one integer unit of each row and each column."""
-    instance = formulation.instance
-    steps = [float(scale.step) for scale in formulation.objective_scales]
-    for limit, side in formulation.limit_rows:
-        row, _ = limit.build_row(side)
-        steps.append(scale_column(instance, row, is_limit=True).step / row.denominator)
-    row_scales, column_scales = np.ones(len(milp.upper_bounds)), np.ones(milp.objectives.shape[1])
-    row_scales[: milp.limit_row_count] = steps[len(formulation.objectives) :]
-    # The rows and the columns of the tails come last.
+    units = [float(origin.unit) for origin in formulation.origins]
+    steps = [*(float(scale.step) for scale in formulation.objective_scales), *units]
+    row_scales, column_scales = np.ones(len(milp.rows.bounds)), np.ones(milp.objectives.shape[1])
+    row_scales[: len(units)] = units
+    # The rows and the columns of the convex terms come last.
     row_end, column_end = len(row_scales), len(column_scales)
-    for tail in reversed(formulation.tails):
-        scenario_count, step = len(tail.weights), steps[tail.column_index] * tail.tail_weight
-        row_scales[row_end - scenario_count : row_end] = step
-        column_scales[column_end - scenario_count - 1 : column_end] = step
-        row_end, column_end = row_end - scenario_count, column_end - scenario_count - 1
+    for term in reversed(formulation.convex_terms):
+        cell_count, step = len(term.constants), steps[term.column_index] * term.total_weight
+        row_scales[row_end - cell_count : row_end] = step
+        column_scales[column_end - cell_count - 1 : column_end] = step
+        row_end, column_end = row_end - cell_count, column_end - cell_count - 1
     return row_scales, column_scales
 
 
@@ -134,18 +126,19 @@ def _list_column_names(formulation: Formulation, milp: Milp) -> list[str]:
     names = [
         each if each in valid else registry.register_name(sanitize_name(each)) for each in labels
     ]
-    auxiliary = [f"link_{names[first]}_{names[second]}" for first, second in milp.link_ends]
-    for number, tail in enumerate(formulation.tails, 1):
+    auxiliary = ["auxiliary"] * (milp.variable_count - len(names))
+    auxiliary += [f"link_{names[first]}_{names[second]}" for first, second in milp.link_ends]
+    for number, term in enumerate(formulation.convex_terms, 1):
         auxiliary.append(f"tail{number}_threshold")
-        auxiliary += [f"tail{number}_excess_{index + 1}" for index in range(len(tail.weights))]
+        auxiliary += [f"tail{number}_excess_{index + 1}" for index in range(len(term.constants))]
     return names + [registry.register_name(sanitize_name(label)) for label in auxiliary]
 
 
 def _list_row_names(formulation: Formulation, milp: Milp) -> list[str]:
-    labels = [f"{limit.label} {side}" for limit, side in formulation.limit_rows]
-    labels += formulation.rule_labels
-    scenario_count = sum(len(tail.weights) for tail in formulation.tails)
-    labels += ["link"] * (len(milp.upper_bounds) - len(labels) - scenario_count)
-    labels += ["scenario"] * scenario_count
+    labels = list(map(formulation.format_origin, formulation.origins))
+    cell_count = sum(len(term.constants) for term in formulation.convex_terms)
+    labels += ["link"] * (len(milp.rows.bounds) - len(labels) - cell_count) + [
+        "scenario"
+    ] * cell_count
     registry = NameRegistry()
     return [registry.register_name(sanitize_name(label)) for label in labels]

@@ -36,7 +36,7 @@ class PymooProblem(Problem):
             for side in SIDES
             if limit.get_bound(side) is not None
         ]
-        rules = build_rule_rows(instance.variables, instance.rules)
+        rules, _ = build_rule_rows(instance.variables, instance.rules)
         shape = len(rules.bounds), instance.variable_count
         self._rule_matrix = csr_array(
             (rules.entries[:, 1], rules.entries[:, 0], rules.offsets), shape

@@ -140,8 +140,8 @@ def _list_rows(instance: Instance, products: dict[int, int]) -> Iterator[_Row]:
             if limit.get_bound(side) is not None:
                 column, bound = limit.build_row(side)
                 labeled.append((limit.label, list_terms(column), bound))
-    rules = build_rule_rows(instance.variables, instance.rules)
-    for index, origin in enumerate(rules.origins):
+    rules, origins = build_rule_rows(instance.variables, instance.rules)
+    for index, origin in enumerate(origins):
         entries = rules.entries[rules.offsets[index] : rules.offsets[index + 1]]
         terms = dict.fromkeys(entries[:, 0].tolist(), 0)
         for variable, sign in entries.tolist():

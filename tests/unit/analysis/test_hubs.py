@@ -19,7 +19,7 @@ from moportfolio.benchmarks.studies.portfolio import hubs as hub_study
 from moportfolio.core.bitsets import unpack_bits
 from moportfolio.portfolio.agent.construct import compute_rollouts, draw_samples, load_policy
 from moportfolio.portfolio.agent.design import PRESETS
-from moportfolio.portfolio.formulation.problem import build_problem
+from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
 from tests.support import brute_force
 
@@ -45,9 +45,7 @@ def test_columns_match_a_plain_count_on_any_instance(seed):
     frame = result.to_frame()
 
     weights, rng = generate_weight_vectors(5, len(instance.objectives)), np.random.default_rng(seed)
-    (samples,) = draw_samples(
-        instance, build_problem(instance)[0], weights, load_policy(None), 3, rng
-    )
+    (samples,) = draw_samples(instance, build_problem(instance), weights, load_policy(None), 3, rng)
     sampled = unpack_bits(samples.bits, len(instance.ids)).reshape(15, -1)
     assert frame["selection_probability"].tolist() == sampled.mean(axis=0).tolist()
     allowed = [set(chosen) for chosen in brute_force.iterate_feasible_subsets(data)]

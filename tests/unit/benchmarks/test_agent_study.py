@@ -12,7 +12,7 @@ from moportfolio.benchmarks.studies.portfolio import agent
 from moportfolio.benchmarks.studies.portfolio.evaluation.lp_rounding import round_relaxations
 from moportfolio.core.bitsets import unpack_bits
 from moportfolio.portfolio.agent.construct import compute_rollouts
-from moportfolio.portfolio.formulation.problem import build_problem
+from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
 
 WEIGHTS = generate_weight_vectors(21, 2)
@@ -53,7 +53,7 @@ def test_lp_rounding_of_a_knapsack_is_the_greedy_ratio_rule():
     amounts = [(4, 20), (3, 12), (7, 21), (2, 4), (2, 1)]
     projects = [{"id": str(p), "cost": c, "profit": p} for c, p in amounts]
     data = {"objectives": {"profit": "max"}, "budget": 9, "projects": projects}
-    rollouts = round_relaxations(build_problem(mp.Instance.from_dict(data))[0], np.ones((1, 1)), 1)
+    rollouts = round_relaxations(build_problem(mp.Instance.from_dict(data)), np.ones((1, 1)), 1)
     assert unpack_bits(rollouts.bits, 5).tolist() == [[True, True, False, True, False]]
 
 

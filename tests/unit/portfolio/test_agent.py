@@ -19,7 +19,7 @@ from moportfolio.portfolio.agent.evaluation import (
     compute_weighted_sums,
 )
 from moportfolio.portfolio.agent.graph import ProblemEncoder, merge_graphs
-from moportfolio.portfolio.formulation.problem import build_problem
+from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
 from moportfolio.portfolio.relaxation.root import solve_relaxations
 from tests.support import brute_force
@@ -30,7 +30,7 @@ DESIGN = PRESETS["default"]
 
 
 def evaluate_policy(instance, policy=None):
-    problem, _ = build_problem(instance)
+    problem = build_problem(instance)
     batches = construct.construct_solutions(
         instance, problem, WEIGHTS, construct.load_policy(policy), Deadline(np.inf)
     )
@@ -39,18 +39,18 @@ def evaluate_policy(instance, policy=None):
 
 def compute_optima(instance):
     bits = pack_bits(compute_weighted_optima(instance, WEIGHTS).selections)
-    return compute_best_sums(build_problem(instance)[0], WEIGHTS, bits)
+    return compute_best_sums(build_problem(instance), WEIGHTS, bits)
 
 
 def build_graph(instance):
-    return ProblemEncoder(build_problem(instance)[0], True).build_graph(WEIGHTS)[0]
+    return ProblemEncoder(build_problem(instance), True).build_graph(WEIGHTS)[0]
 
 
 @pytest.mark.parametrize("seed", range(150))
 def test_samples_have_exact_totals_and_feasibility_flags(seed):
     data = brute_force.generate_instance(seed, fine=("goal0", "cost") if seed % 4 == 0 else ())
     instance = mp.Instance.from_dict(data)
-    problem, _ = build_problem(instance)
+    problem = build_problem(instance)
     weights = generate_weight_vectors(3, problem.objective_count)
     policy, rng = construct.load_policy(None), np.random.default_rng(seed)
     (samples,) = construct.draw_samples(instance, problem, weights, policy, 4, rng)
@@ -95,7 +95,7 @@ def test_the_shipped_policy_is_near_the_optimum_of_an_independent_milp(options, 
 
 def test_training_halves_the_distance_to_the_lp_bound_on_start_years():
     instances = [mp.generate(100, seed=seed, family="start-years") for seed in SEEDS]
-    bounds = [solve_relaxations(build_problem(each)[0], WEIGHTS).bounds for each in instances]
+    bounds = [solve_relaxations(build_problem(each), WEIGHTS).bounds for each in instances]
     untrained = Policy(network.create_parameters(DESIGN, 0), asdict(DESIGN))
     trained_gap, untrained_gap = (
         compute_quality([evaluate_policy(each, policy) for each in instances], bounds).gap
@@ -203,7 +203,7 @@ def test_only_message_passing_carries_information_between_variables(preset, is_c
 
 def test_an_expired_deadline_stops_after_one_batch():
     instance = mp.generate(3000)
-    problem, weights = build_problem(instance)[0], generate_weight_vectors(21, 2)
+    problem, weights = build_problem(instance), generate_weight_vectors(21, 2)
     policy = construct.load_policy(None)
     (batch,) = construct.construct_solutions(instance, problem, weights, policy, Deadline(0))
     assert 0 < len(batch.bits) < 21

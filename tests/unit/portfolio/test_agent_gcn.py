@@ -11,7 +11,7 @@ from moportfolio.portfolio.agent.gcn import network
 from moportfolio.portfolio.agent.gcn.environment import Environment
 from moportfolio.portfolio.agent.gcn.published import PublishedEnvironment
 from moportfolio.portfolio.agent.gcn.rollout import embed_nodes
-from moportfolio.portfolio.formulation.problem import build_problem
+from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
 
 RELEASED_POLICY = find_study_policies("look-ahead")[0]  # the file that version 0.1 shipped
@@ -33,7 +33,7 @@ def test_the_mask_counts_missing_prerequisites():
     rules = [{"project": "a", "requires": ["b"]}, {"project": "c", "requires": ["d"]}]
     data = {"budget": 5, "projects": projects, "rules": [*rules, {"at_most_one": ["b", "e"]}]}
     environment = Environment(
-        build_problem(mp.Instance.from_dict(data))[0], np.array([[1.0, 0]]), GcnDesign()
+        build_problem(mp.Instance.from_dict(data)), np.array([[1.0, 0]]), GcnDesign()
     )
     assert environment.get_observation().mask.tolist() == [[True, True, False, True, True, True]]
     environment.apply_actions(np.array([[0]]))
@@ -42,7 +42,7 @@ def test_the_mask_counts_missing_prerequisites():
 
 
 def create_published_environment(instance, preset="published"):
-    problem, _ = build_problem(instance)
+    problem = build_problem(instance)
     return PublishedEnvironment(
         problem, generate_weight_vectors(3, 2), PRESETS[preset], instance.link_ends
     )
@@ -109,7 +109,7 @@ def test_a_graph_blind_environment_hides_links_to_unchosen_projects():
     ]
     observations = []
     for links in (data["links"][:19], rewired):
-        problem, _ = build_problem(mp.Instance.from_dict(data | {"links": links}))
+        problem = build_problem(mp.Instance.from_dict(data | {"links": links}))
         blind, aware = (
             Environment(problem, generate_weight_vectors(3, 2), design)
             for design in (GcnDesign(convolve=False, look_ahead=False), GcnDesign())

@@ -5,7 +5,7 @@ import pytest
 
 import moportfolio as mp
 from moportfolio.core.deadline import Deadline
-from moportfolio.portfolio.formulation.problem import build_problem
+from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.pareto.archive import Archive
 from tests.support import brute_force
 
@@ -15,7 +15,7 @@ from tests.support import brute_force
 def test_archive_keeps_the_first_of_each_best_point(objectives, spread):
     goals = {f"goal{number}": "max" for number in range(objectives)}
     data = {"objectives": goals, "projects": [{"id": "a"} | dict.fromkeys(goals, 1)]}
-    archive = Archive(build_problem(mp.Instance.from_dict(data))[0], Deadline(60))
+    archive = Archive(build_problem(mp.Instance.from_dict(data)), Deadline(60))
     points = np.random.default_rng(objectives).integers(-spread, spread, (1200, objectives))
     points[:, -1] = points[:, -1] // 20 - points[:, :-1].sum(axis=1)
     for rows in np.array_split(np.arange(len(points)), 7):

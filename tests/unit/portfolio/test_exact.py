@@ -20,7 +20,7 @@ from moportfolio.portfolio.exact.heuristics import LocalSearchSchedule
 from moportfolio.portfolio.exact.lagrangian.solver import LagrangianSolver
 from moportfolio.portfolio.exact.parameters import DEFAULT_PARAMETERS, is_milp_reliable
 from moportfolio.portfolio.exact.search_region import SearchRegion
-from moportfolio.portfolio.formulation.problem import build_formulation
+from moportfolio.portfolio.formulation.builder import build_formulation
 from moportfolio.portfolio.pareto.archive import Archive
 from moportfolio.portfolio.search.pareto import ParetoLocalSearch
 from tests.support import brute_force
@@ -168,7 +168,7 @@ def test_a_front_of_nearly_proportional_projects_has_no_wide_gap_before_enumerat
     formulation = build_formulation(instance)
     with Workers(1, Deadline(60)) as workers:
         archive = Archive(formulation.problem, workers.deadline)
-        search = ParetoLocalSearch(formulation.problem, archive, workers, 0)
+        search = ParetoLocalSearch(formulation, archive, workers, 0)
         search.improve_starts(np.zeros_like(archive.store.bits[:2]), np.eye(2))
         context = ExactContext(formulation, archive, workers)
         schedule = LocalSearchSchedule(context, search, lambda: None)

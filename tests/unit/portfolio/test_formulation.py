@@ -9,12 +9,12 @@ import pytest
 import moportfolio as mp
 from moportfolio.core.bitsets import pack_bits, unpack_bits
 from moportfolio.core.highs_options import run_highs
+from moportfolio.portfolio.exact.candidates import compute_points
+from moportfolio.portfolio.formulation.builder import build_formulation
 from moportfolio.portfolio.formulation.milp import build_milp, create_highs_model
-from moportfolio.portfolio.formulation.problem import build_formulation
 from moportfolio.portfolio.model.variables import Choice
 from moportfolio.portfolio.results.verification import (
     compute_exact_totals,
-    compute_points,
     find_violated_conditions,
     verify_solutions,
 )
@@ -33,7 +33,7 @@ def compute_kernel_totals(formulation, selected):
     totals = selected @ problem.coefficients
     is_active = selected.repeat(np.diff(problem.link_offsets)) & selected[problem.link_targets]
     totals[problem.link_columns] += problem.link_coefficients[is_active].sum(axis=0) // 2
-    for index, outcomes, weights, tail_weight in formulation.tails:
+    for index, outcomes, weights, tail_weight in formulation.convex_terms:
         ordered = np.sort((selected @ outcomes).repeat(weights))
         is_objective = index < problem.objective_count
         tail_sum = (ordered if is_objective else ordered[::-1])[:tail_weight].sum()
@@ -50,8 +50,8 @@ def satisfies_limit_columns(problem, totals):
 
 
 def satisfies_rule_rows(problem, selected):
-    terms = np.append(0, selected[problem.rule_entries[:, 0]] * problem.rule_entries[:, 1])
-    return (np.diff(terms.cumsum()[problem.rule_offsets]) <= problem.rule_bounds).all()
+    terms = np.append(0, selected[problem.sparse_entries[:, 0]] * problem.sparse_entries[:, 1])
+    return (np.diff(terms.cumsum()[problem.sparse_offsets]) <= problem.sparse_bounds).all()
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -93,7 +93,7 @@ def test_the_milp_has_the_optimum_of_brute_force(seed):
             0.25  # keeps the coefficients within the range that HiGHS resolves
         )
     oracle, formulation = PlanOracle(data), build_formulation(mp.Instance.from_dict(data))
-    milp = build_milp(formulation.problem, formulation.tails)
+    milp = build_milp(formulation.problem, formulation.convex_terms)
     scales = formulation.objective_scales
     highs = highspy.Highs()
     highs.setOptionValue("output_flag", False)
@@ -118,10 +118,10 @@ def test_choice_rows_come_first_and_after_is_cumulative():
     }
     formulation = build_formulation(mp.Instance.from_dict(data))
     problem = formulation.problem
-    rows = np.zeros((len(problem.rule_bounds), 6), int)
-    row_indices = np.arange(len(rows)).repeat(np.diff(problem.rule_offsets))
-    rows[row_indices, problem.rule_entries[:, 0]] = problem.rule_entries[:, 1]
-    assert np.column_stack([rows, problem.rule_bounds]).tolist() == [
+    rows = np.zeros((len(problem.sparse_bounds), 6), int)
+    row_indices = np.arange(len(rows)).repeat(np.diff(problem.sparse_offsets))
+    rows[row_indices, problem.sparse_entries[:, 0]] = problem.sparse_entries[:, 1]
+    assert np.column_stack([rows, problem.sparse_bounds]).tolist() == [
         [1, 1, 1, 0, 0, 0, 1],
         [0, 0, 0, 1, 1, 1, 1],
         [0, 0, 0, 1, 0, 0, 0],

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from moportfolio.core.errors import InputError, format_suggestion
-from moportfolio.portfolio.formulation.problem import build_formulation
+from moportfolio.portfolio.formulation.builder import build_formulation
 from moportfolio.portfolio.model import limits
 from moportfolio.portfolio.model.instance import Instance
 

@@ -9,7 +9,7 @@ import moportfolio as mp
 from moportfolio.core.deadline import Deadline
 from moportfolio.core.workers import Workers
 from moportfolio.portfolio.exact.refinement import find_hidden_solutions
-from moportfolio.portfolio.formulation.problem import build_formulation
+from moportfolio.portfolio.formulation.builder import build_formulation
 from tests.support.plan_oracle import PlanOracle, filter_nondominated
 
 

@@ -6,8 +6,8 @@ from scipy.optimize import linprog
 from scipy.sparse import csr_array
 
 import moportfolio as mp
+from moportfolio.portfolio.formulation.builder import build_formulation
 from moportfolio.portfolio.formulation.milp import build_milp
-from moportfolio.portfolio.formulation.problem import build_formulation
 from moportfolio.portfolio.relaxation.root import solve_relaxations
 
 

@@ -14,6 +14,7 @@ from moportfolio.core.options import SolveOptions
 from moportfolio.core.workers import Workers
 from moportfolio.portfolio.agent.construct import load_policy
 from moportfolio.portfolio.exact import gap
+from moportfolio.portfolio.exact.candidates import compute_points
 from moportfolio.portfolio.exact.context import ExactContext
 from moportfolio.portfolio.exact.gap_filling import GapFiller
 from moportfolio.portfolio.exact.lagrangian.solver import LagrangianSolver
@@ -21,10 +22,9 @@ from moportfolio.portfolio.exact.parameters import ExactParameters, SolverKind, 
 from moportfolio.portfolio.exact.solver import ExactSolver
 from moportfolio.portfolio.exact.sparse_lp import SparseLp
 from moportfolio.portfolio.exact.ties import find_tie_differences
-from moportfolio.portfolio.formulation.problem import build_formulation
+from moportfolio.portfolio.formulation.builder import build_formulation
 from moportfolio.portfolio.pareto import thinning
 from moportfolio.portfolio.pareto.archive import Archive
-from moportfolio.portfolio.results.verification import compute_points
 from moportfolio.portfolio.search.pareto import ParetoLocalSearch
 from moportfolio.portfolio.solver.pipeline import run_stages
 from tests.support import brute_force
@@ -56,7 +56,7 @@ def prove_without_heuristics(instance, parameters):
         if parameters is FORCED["MILP"]:
             if not is_milp_reliable(formulation.problem):
                 return None
-            search = ParetoLocalSearch(formulation.problem, archive, workers, 0)
+            search = ParetoLocalSearch(formulation, archive, workers, 0)
         context = ExactContext(formulation, archive, workers)
         assert ExactSolver(context, search, parameters=parameters).close_region()
     return unpack_bits(archive.store.bits[archive.get_live_slots()], len(instance.ids))
@@ -263,7 +263,7 @@ def test_gap_filling_covers_a_front_of_three_objectives(seed):
     with Workers(1, Deadline(TIMEOUT)) as workers:
         archive = Archive(formulation.problem, workers.deadline)
         context = ExactContext(formulation, archive, workers)
-        search = ParetoLocalSearch(formulation.problem, archive, workers, 0)
+        search = ParetoLocalSearch(formulation, archive, workers, 0)
         search.run_hill_climbing(np.zeros((1, 1), np.int64), np.array([[1.0, 0.001, 0.001]]))
         true_points = mp.solve(instance).gains
         assert compute_true_relative_gap(context.get_known_points(), true_points) > 0.5
@@ -277,7 +277,7 @@ def test_the_sparse_lp_bounds_every_plan_also_when_stopped_early(first_seed):
     slacks = []
     for seed in range(first_seed, first_seed + 20):
         formulation = build_formulation(instance := mp.Instance.from_dict(generate_plan(seed)))
-        if formulation.tails or not len(front := mp.solve(instance)):
+        if formulation.convex_terms or not len(front := mp.solve(instance)):
             continue
         points = compute_points(formulation, front.bits)
         lp = SparseLp(formulation.problem, Deadline(TIMEOUT))
@@ -295,7 +295,7 @@ def test_synergies_between_projects_with_start_years_leave_a_small_gap():
     with Workers(1, Deadline(TIMEOUT)) as workers:
         archive = Archive(formulation.problem, workers.deadline)
         context = ExactContext(formulation, archive, workers)
-        search = ParetoLocalSearch(formulation.problem, archive, workers, 0)
+        search = ParetoLocalSearch(formulation, archive, workers, 0)
         search.run_hill_climbing(front.bits, np.ones((len(front), 2)))
         GapFiller(context, search, 0, STARVED).fill_gaps(50_000_000)
     assert 0 < context.compute_relative_gaps(context.update_region()).max() < 0.05

@@ -14,7 +14,7 @@ from moportfolio.portfolio.agent.construct import load_policy
 from moportfolio.portfolio.agent.design import PRESETS
 from moportfolio.portfolio.agent.graph import ProblemEncoder, merge_graphs
 from moportfolio.portfolio.agent.sampling import draw_uniforms, sample_solutions
-from moportfolio.portfolio.formulation.problem import build_problem
+from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
 from moportfolio.training import fine_tuning
 from tests.unit.portfolio.test_agent_gcn import RELEASED_POLICY
@@ -33,13 +33,13 @@ DEVICES = [
 
 def create_encoder():
     instance = mp.generate(20, family="start-years", synergy=True, floors=True, prerequisites=True)
-    return ProblemEncoder(build_problem(instance)[0], True)
+    return ProblemEncoder(build_problem(instance), True)
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_numpy_and_both_torch_products_agree(device):
     instance = mp.generate(30, family="yearly-budgets", prerequisites=True)
-    encoders = create_encoder(), ProblemEncoder(build_problem(instance)[0], True)
+    encoders = create_encoder(), ProblemEncoder(build_problem(instance), True)
     graph = merge_graphs([each.build_graph(generate_weight_vectors(3, 2))[0] for each in encoders])
     arrays = load_policy(None).parameters
     expected = network.evaluate_network(arrays, DESIGN, graph, network.NUMPY_BACKEND)

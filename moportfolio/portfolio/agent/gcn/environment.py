@@ -68,9 +68,10 @@ class Environment:
             np.empty((rollout_count, variable_count + 1), np.bool_),
             np.empty(rollout_count),
         )
-        if self.states.rule_slack[0, -1]:
-            is_unit_row = (np.diff(problem.rule_offsets) == 1) & (problem.rule_bounds < 0)
-            mandatory = problem.rule_entries[problem.rule_offsets[:-1][is_unit_row], 0]
+        if self.states.sparse_slacks[0, -1]:
+            is_unit_row = (np.diff(problem.sparse_offsets) == 1) & (problem.sparse_bounds < 0)
+            is_unit_row[problem.rule_count :] = False
+            mandatory = problem.sparse_entries[problem.sparse_offsets[:-1][is_unit_row], 0]
             self.apply_actions(np.tile(np.append(mandatory, -1), (rollout_count, 1)), forced=True)
 
     def get_observation(self) -> Observation:
@@ -115,7 +116,7 @@ class Environment:
             / problem.column_scales[limits]
         )
         value = (totals[:, : problem.objective_count] * self.lookahead.weights).sum(axis=1)
-        return value, excess.sum(axis=1) + self.states.rule_slack[:, -1]
+        return value, excess.sum(axis=1) + self.states.sparse_slacks[:, -1]
 
 
 @compile_kernel

@@ -10,7 +10,7 @@ from moportfolio.core.kernels import (
     compile_inline,
     compile_kernel,
 )
-from moportfolio.portfolio.formulation.problem import Problem, has_rules
+from moportfolio.portfolio.formulation.problem import Problem, has_sparse_rows
 from moportfolio.portfolio.formulation.state import (
     MoveWorkspace,
     SolutionState,
@@ -97,7 +97,7 @@ def compute_node_features(
             node[1], node[2] = _apply_softsign(positive_sum / 2), _apply_softsign(negative_sum / 2)
             node[3] = _apply_softsign((last - first) * variable_count / max(len(value), 1))
             node[4], node[5] = _apply_softsign(load), _apply_softsign(max_share)
-            node[6], node[7] = has_rules(problem, variable), 1
+            node[6], node[7] = has_sparse_rows(problem, variable), 1
 
 
 @compile_inline

@@ -7,7 +7,8 @@ from moportfolio.core.errors import InputError
 from moportfolio.portfolio.agent.design import GcnDesign
 from moportfolio.portfolio.agent.gcn.environment import Environment
 from moportfolio.portfolio.agent.gcn.features import Observation
-from moportfolio.portfolio.formulation.problem import Problem, build_csr_index
+from moportfolio.portfolio.formulation.problem import Problem
+from moportfolio.portfolio.formulation.sparse_rows import build_csr_index
 
 FEASIBLE_BONUS = 10
 _COLUMNS, _WEIGHTS, _CHOSEN = slice(0, 3), slice(3, 5), 5  # node features

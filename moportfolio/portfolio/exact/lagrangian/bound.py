@@ -96,14 +96,15 @@ def _optimize_rule_multipliers(
     problem: Problem, state: SolutionState, node: Node, duals: Duals, is_update: bool
 ) -> int:
     """Give each open rule row its best multiplier. Return the rows' constant."""
-    entries, constant = problem.rule_entries, 0
+    entries, constant = problem.sparse_entries, 0
     for rule in node.rules[: node.counts[RULES]]:
-        first, last = problem.rule_offsets[rule], problem.rule_offsets[rule + 1]
+        first, last = problem.sparse_offsets[rule], problem.sparse_offsets[rule + 1]
         multiplier = change = duals.rule_multipliers[rule]
-        if is_update:
+        # The multiplier of a row with other coefficients than +1 and -1 stays as the LP gave it.
+        if is_update and rule < problem.rule_count:
             # An open row allows either one of its entries or all but one, so the best multiplier
             # lies between the two highest or the two lowest signed reduced costs.
-            slack = state.rule_slack[rule]
+            slack = state.sparse_slacks[rule]
             highest = high = INFEASIBLE_BOUND
             lowest = low = -INFEASIBLE_BOUND
             for index in range(first, last):
@@ -126,7 +127,7 @@ def _optimize_rule_multipliers(
                 node.reduced_costs[entries[index, 0]] -= (
                     change * entries[index, 1] * node.free[entries[index, 0]]
                 )
-        constant += duals.rule_multipliers[rule] * state.rule_slack[rule]
+        constant += duals.rule_multipliers[rule] * state.sparse_slacks[rule]
     return constant
 
 

@@ -57,8 +57,8 @@ def _select_branching_variable(
         scores[duals.links[link, RIGHT]] += strength
     for rule in node.rules[: node.counts[RULES]]:
         strength = _GROUP_ONLY if groups.is_implied[rule] else 1.0 + 4.0 * bound_gap
-        for index in range(problem.rule_offsets[rule], problem.rule_offsets[rule + 1]):
-            scores[problem.rule_entries[index, 0]] += strength
+        for index in range(problem.sparse_offsets[rule], problem.sparse_offsets[rule + 1]):
+            scores[problem.sparse_entries[index, 0]] += strength
     best, best_score, is_coupled_fixed = _NO_COUPLED_VARIABLE, -np.inf, False
     for variable in variables:
         if abs(node.reduced_costs[variable]) > bound_gap:

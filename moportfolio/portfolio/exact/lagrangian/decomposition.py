@@ -34,7 +34,7 @@ class SubproblemDecomposition:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.cardinality_column = problem, _find_cardinality_column(problem)
-        is_coupled = len(problem.link_targets) or len(problem.rule_entries_by_variable)
+        is_coupled = len(problem.link_targets) or len(problem.sparse_entries_by_variable)
         objectives = range(problem.objective_count if is_coupled else 0)
         self._floored = [each for each in objectives if each not in problem.link_columns]
         negated = self._floored + [self.cardinality_column] * bool(self.cardinality_column)

@@ -105,7 +105,7 @@ class Enumerator:
         self._dominance_objective = _select_dominance_objective(problem)
         # The table records ties by flip, which is exact only if a flip toggles one variable.
         # With links the leaves are small, and branching on the groups tightens their bounds.
-        is_grouped = len(problem.rule_bounds) and not (
+        is_grouped = len(problem.sparse_bounds) and not (
             get_tie_mask().size or len(problem.link_targets)
         )
         self._groups = (detect_choice_groups if is_grouped else create_singleton_groups)(problem)
@@ -185,7 +185,7 @@ class Enumerator:
         node = Node(
             allocate_integers(4),
             allocate_integers(variable_count),
-            allocate_integers(len(problem.rule_bounds)),
+            allocate_integers(len(problem.sparse_bounds)),
             np.empty(variable_count, np.bool_),
             np.zeros(variable_count, np.int64),
             np.empty(variable_count),

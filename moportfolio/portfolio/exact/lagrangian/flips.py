@@ -63,12 +63,12 @@ def select_best_options(
     """
     costs, change = node.reduced_costs, 0
     for rule in node.rules[: node.counts[RULES]]:
-        change -= duals.rule_multipliers[rule] * state.rule_slack[rule]
-        for index in range(problem.rule_offsets[rule], problem.rule_offsets[rule + 1]):
-            variable = problem.rule_entries[index, 0]
+        change -= duals.rule_multipliers[rule] * state.sparse_slacks[rule]
+        for index in range(problem.sparse_offsets[rule], problem.sparse_offsets[rule + 1]):
+            variable = problem.sparse_entries[index, 0]
             if node.free[variable]:
                 change -= max(costs[variable], 0)
-                costs[variable] += duals.rule_multipliers[rule] * problem.rule_entries[index, 1]
+                costs[variable] += duals.rule_multipliers[rule] * problem.sparse_entries[index, 1]
                 change += max(costs[variable], 0)
     for column in range(len(state.totals)):
         task.path[0, TOTALS + column] = state.totals[column]

@@ -5,9 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from moportfolio.portfolio.exact.lagrangian.node import LEFT, LINK, RIGHT, SHARE, VALUE, Duals
-from moportfolio.portfolio.formulation.problem import Problem, compute_column_bounds
+from moportfolio.portfolio.formulation.problem import (
+    Problem,
+    compute_column_bounds,
+    get_sparse_rows,
+)
 
-HEADROOM = 2**57  # of an int64: objectives, limits and rules each get this much
+HEADROOM = (
+    2**57
+)  # of an int64: objectives, dense limits, rules and sparse limits each get this much
 _MIN_SCALE, _PRECISION = 2.0**40, 2.0**22
 _MAX_MULTIPLIER_RATIO = 2**14
 
@@ -31,9 +37,14 @@ class MultiplierScaler:
         # Link values are computed once, so a limit with links keeps a constant multiplier.
         self._max_multipliers = self._max_initial_multipliers.copy()
         self._max_multipliers[problem.link_columns] = 0
-        self._max_rule_multiplier = HEADROOM // (
-            2 * len(problem.rule_entries_by_variable) + len(problem.rule_bounds) + 1
-        )
+        rule_count, rows = problem.rule_count, get_sparse_rows(problem)
+        self._max_rule_multiplier = HEADROOM // (2 * int(rows.offsets[rule_count]) + rule_count + 1)
+        self._row_sizes = np.ones(len(rows.bounds))
+        self._max_row_multipliers = np.full(len(rows.bounds), float(self._max_rule_multiplier))
+        if limit_count := len(rows.bounds) - rule_count:
+            sizes = 2.0 * (rows.sum_by_row(np.abs(rows.entries[:, 1]))[rule_count:] + 1)
+            self._row_sizes[rule_count:] = sizes
+            self._max_row_multipliers[rule_count:] = HEADROOM / sizes / limit_count
         owner = np.arange(len(problem.coefficients)).repeat(np.diff(problem.link_offsets))
         once = (owner < problem.link_targets).nonzero()[0]
         self.links = np.zeros((len(once), 5), np.int64)
@@ -46,7 +57,10 @@ class MultiplierScaler:
         """Yield duals for each row of multipliers, which are at least 0 and not all 0."""
         objectives = self._problem.objective_count
         sizes = multipliers * self._sizes
-        weights, everything = sizes[:, :objectives].sum(1), sizes.sum(1) + rule_multipliers.sum(1)
+        weights, everything = (
+            sizes[:, :objectives].sum(1),
+            sizes.sum(1) + rule_multipliers @ self._row_sizes,
+        )
         # A proof of infeasibility has no weights, and takes its scale from the limits.
         basis = np.where(
             weights > 0, np.maximum(weights, everything / _MAX_MULTIPLIER_RATIO), everything
@@ -56,7 +70,7 @@ class MultiplierScaler:
         whole[:, objectives:] = -np.minimum(
             whole[:, objectives:], self._max_initial_multipliers[objectives:]
         )
-        whole_rules = np.minimum(rule_multipliers * scales, self._max_rule_multiplier).astype(
+        whole_rules = np.minimum(rule_multipliers * scales, self._max_row_multipliers).astype(
             np.int64
         )
         for row, rule_row in zip(whole.astype(np.int64), whole_rules, strict=True):

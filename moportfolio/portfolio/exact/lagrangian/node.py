@@ -48,52 +48,59 @@ def fix_variable(
 
 
 @compile_callee
-def _fix_implied_variables(problem: Problem, state: SolutionState, node: Node, rule: int) -> None:
-    """Fix the free variables of a `rule` row without slack, and follow implications between pairs.
+def _fix_implied_variables(
+    problem: Problem, state: SolutionState, node: Node, rule: int, slack: int
+) -> bool:
+    """Fix a row's free variables that exceed its `slack`, and return whether there were any.
 
-    Following them here keeps a long chain of prerequisites linear in its length.
+    Following implications between pairs here keeps a chain of prerequisites linear in its length.
     """
-    entries, pending, pending_count = problem.rule_entries, node.thresholds, 0
-    for index in range(problem.rule_offsets[rule], problem.rule_offsets[rule + 1]):
-        if node.free[entries[index, 0]]:
+    entries, pending, pending_count = problem.sparse_entries, node.thresholds, 0
+    for index in range(problem.sparse_offsets[rule], problem.sparse_offsets[rule + 1]):
+        if node.free[entries[index, 0]] and abs(entries[index, 1]) > slack:
             fix_variable(problem, state, node, entries[index, 0], entries[index, 1] < 0)
             pending[pending_count] = entries[index, 0]
             pending_count += 1
+    has_fixed = pending_count > 0
     while pending_count:
         pending_count -= 1
         fixed = pending[pending_count]
         for index in range(problem.variable_offsets[fixed], problem.variable_offsets[fixed + 1]):
-            row = problem.rule_entries_by_variable[index, 0]
-            first = problem.rule_offsets[row]
-            if problem.rule_offsets[row + 1] == first + 2:
+            row = problem.sparse_entries_by_variable[index, 0]
+            first = problem.sparse_offsets[row]
+            if row < problem.rule_count and problem.sparse_offsets[row + 1] == first + 2:
                 other = first + (entries[first, 0] == fixed)
                 variable, is_negative = entries[other, 0], entries[other, 1] < 0
-                if node.free[variable] and state.rule_slack[row] + is_negative == 0:
+                if node.free[variable] and state.sparse_slacks[row] + is_negative == 0:
                     fix_variable(problem, state, node, variable, is_negative)
                     pending[pending_count] = variable
                     pending_count += 1
+    return has_fixed
 
 
 @compile_callee
 def propagate_constraints(problem: Problem, state: SolutionState, node: Node, duals: Duals) -> bool:
     """Fix what rules and limits force, and compact the node. Return False if it is infeasible."""
-    counts, entries = node.counts, problem.rule_entries
+    counts, entries = node.counts, problem.sparse_entries
     changed = True
     while changed:
         changed = False
         counts[STEPS] += counts[FREE] + counts[LINKS] + 3 * counts[RULES]
         for position in range(counts[RULES] - 1, -1, -1):
             rule = node.rules[position]
-            minimum = maximum = state.rule_slack[rule]
-            for index in range(problem.rule_offsets[rule], problem.rule_offsets[rule + 1]):
+            minimum = maximum = state.sparse_slacks[rule]
+            if rule >= problem.rule_count:
+                counts[STEPS] += (
+                    problem.sparse_offsets[rule + 1] - problem.sparse_offsets[rule] >> 2
+                )
+            for index in range(problem.sparse_offsets[rule], problem.sparse_offsets[rule + 1]):
                 if node.free[entries[index, 0]]:
-                    minimum -= entries[index, 1] > 0
-                    maximum += entries[index, 1] < 0
+                    minimum -= max(entries[index, 1], 0)
+                    maximum -= min(entries[index, 1], 0)
             if maximum < 0:
                 return False
-            if maximum == 0 and minimum < 0:
-                changed = True
-                _fix_implied_variables(problem, state, node, rule)
+            if minimum < 0 and (maximum == 0 or rule >= problem.rule_count):
+                changed |= _fix_implied_variables(problem, state, node, rule, maximum)
             if maximum == 0 or minimum >= 0:
                 counts[RULES] -= 1
                 node.rules[position], node.rules[counts[RULES]] = node.rules[counts[RULES]], rule

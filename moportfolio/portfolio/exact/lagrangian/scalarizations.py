@@ -125,4 +125,4 @@ class ScalarizationSet:
         multipliers[:, objectives] = weights / problem.column_scales[objectives]
         if compute_multipliers := self._context.compute_lp_multipliers:
             multipliers[:, : problem.limits_end] = compute_multipliers(multipliers[:, objectives])
-        self.add_multipliers(multipliers, np.zeros((len(weights), len(problem.rule_bounds))))
+        self.add_multipliers(multipliers, np.zeros((len(weights), len(problem.sparse_bounds))))

@@ -5,6 +5,8 @@ import numpy as np
 from moportfolio.core.kernels import compile_callee, compile_inline
 from moportfolio.core.simd import (
     LANE_COUNT,
+    compute_dot,
+    copy_floats,
     get_pointer,
 )
 from moportfolio.portfolio.exact.lp.context import (
@@ -36,8 +38,6 @@ from moportfolio.portfolio.relaxation.node import (
     IS_ALLOWED,
     PARENT_DISTANCE,
     Node,
-    compute_dot,
-    copy_floats,
     exchange_key,
     find_group_range,
     forbid_entry,
@@ -46,7 +46,7 @@ from moportfolio.portfolio.relaxation.node import (
     get_node_size,
     open_node,
 )
-from moportfolio.portfolio.relaxation.separation import separate_rules, separate_tails
+from moportfolio.portfolio.relaxation.separation import separate_cuts, separate_sparse_rows
 from moportfolio.portfolio.relaxation.simplex import (
     CUT_OFF,
     Workspace,
@@ -121,16 +121,16 @@ def _bound_node(
         node = open_node(arena, offset)
         if round_index == _MAX_NODE_ROUNDS - 1:
             break
-        if not is_changed and len(model.rule_bounds):
-            counters[WORK] += len(model.rule_entries) >> 2
-            is_changed = separate_rules(model, node, workspace, context.separation)[0] > 0
-        if not is_changed and len(model.tails.rows) and round_index < _MAX_CUT_ROUNDS:
+        if not is_changed and len(model.sparse_bounds):
+            counters[WORK] += len(model.sparse_entries) >> 2
+            is_changed = separate_sparse_rows(model, node, workspace, context.separation)[0] > 0
+        if not is_changed and len(model.terms.columns) and round_index < _MAX_CUT_ROUNDS:
             min_violation = _MIN_CUT_VIOLATION * bound_gap + 1e-4
-            cut_count, _ = separate_tails(
+            cut_count, _ = separate_cuts(
                 model, node, workspace, context.separation, key_bits, min_violation
             )
-            vector_count = 40 * len(model.tails.rows) + cut_count * node.header[ENTRY_COUNT]
-            counters[WORK] += vector_count * len(context.separation.trial_losses) >> 6
+            vector_count = 40 * len(model.terms.columns) + cut_count * node.header[ENTRY_COUNT]
+            counters[WORK] += vector_count * len(context.separation.term_state.trial_cells) >> 6
             is_changed = cut_count > 0
         if not is_changed and _is_integral(node, workspace, choice_group_count):
             counters[WORK] += 20
@@ -145,7 +145,9 @@ def run_branch_and_bound(context: Context, work_limit: int, node_limit: int) -> 
     """Process nodes until the stack is empty, a limit is reached, or memory is full."""
     arena, model, counters = context.arena, context.model, context.counters
     workspace = open_workspace(context.workspace_memory, arena.width)
-    choice_group_count = len(model.group_offsets) - 1 - len(model.tails.rows) - len(model.link_ends)
+    choice_group_count = (
+        len(model.group_offsets) - 1 - len(model.terms.columns) - len(model.link_ends)
+    )
     slot_limit = len(context.new_solutions.points) - _MAX_NODE_ROUNDS
     while (
         counters[TOP_OFFSET] >= 0

@@ -45,7 +45,7 @@ class LpEngine:
 
     def __init__(self, context: ExactContext) -> None:
         self.context, problem = context, context.problem
-        self.model = build_linear_model(problem, context.formulation.tails)
+        self.model = build_linear_model(problem, context.formulation.terms)
         self.objective_scales = self.model.row_scales[: problem.objective_count]
         self._root_solver = RootSolver(self.model, len(problem.coefficients))
         self._local = threading.local()
@@ -111,7 +111,8 @@ class LpEngine:
         basic_count = np.mean([root.floats.view(np.int64)[BASIC_COUNT] for root in self.roots])
         is_large = basic_count > 48 and 10 * basic_count > self.entry_count
         return bool(
-            is_large or (self._root_solver.is_truncated and not self.context.formulation.tails)
+            is_large
+            or (self._root_solver.is_truncated and not self.context.formulation.convex_terms)
         )
 
     def get_rounded_solutions(self, first_index: int) -> np.ndarray:

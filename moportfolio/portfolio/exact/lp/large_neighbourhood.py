@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moportfolio.core.simd import pad_to_lanes
 from moportfolio.portfolio.exact.context import ExactContext
 from moportfolio.portfolio.exact.lp.context import WORK, Neighbourhoods
 from moportfolio.portfolio.exact.lp.engine import LpEngine
@@ -13,7 +14,7 @@ from moportfolio.portfolio.exact.lp.neighbourhood import NEIGHBOUR_BOUND_COUNT, 
 from moportfolio.portfolio.exact.search_region import NO_POINT
 from moportfolio.portfolio.exact.subproblem import SubproblemResult, run_round
 from moportfolio.portfolio.pareto.dominance import Store
-from moportfolio.portfolio.relaxation.model import is_supported, pad_to_lanes
+from moportfolio.portfolio.relaxation.model import is_supported
 from moportfolio.portfolio.relaxation.node import create_arena
 from moportfolio.portfolio.search.pareto import ParetoLocalSearch
 
@@ -43,7 +44,7 @@ class LargeNeighbourhoodSearch:
         self._engine, self._context = engine, engine.context
         self._random = np.random.default_rng(seed)
         model = engine.model
-        spare_count = min(len(model.rule_bounds), 6) + 6 * len(model.tails.rows)
+        spare_count = min(len(model.sparse_bounds), 6) + 6 * len(model.terms.columns)
         self._layout = create_arena(model, pad_to_lanes(model.row_count + spare_count), 0)
         self._rounded_count = self._search_count = self._work = 0
         self._penalty_offsets = np.empty(0)
@@ -171,7 +172,7 @@ def run_until_stalled(
 ) -> None:
     """Alternate with local `search`, until a round changes less than a twentieth of the front."""
     archive, work = context.archive, _FIRST_ROUND_WORK
-    is_usable = context.formulation.tails or is_supported(context.problem)
+    is_usable = context.formulation.convex_terms or is_supported(context.problem)
     solver = LargeNeighbourhoodSearch(LpEngine(context), seed) if is_usable else None
     while not (context.deadline.is_expired() or archive.is_memory_limit_exceeded):
         insertion_count = archive.insertion_count

@@ -7,6 +7,7 @@ from moportfolio.core.simd import (
     LANE_COUNT,
     Pointer,
     broadcast_value,
+    copy_floats,
     get_pointer,
     is_any_greater,
     load_vector,
@@ -25,7 +26,6 @@ from moportfolio.portfolio.relaxation.node import (
     POSITION,
     ROW_COUNT,
     Node,
-    copy_floats,
     exchange_key,
     find_group_range,
     forbid_entry,
@@ -72,7 +72,7 @@ def remove_entries(
 ) -> int:
     """Drop the nonbasic entries that are forbidden, or whose reduced cost exceeds `bound_gap`.
 
-    Groups are numbered: choice groups, then products, which are also binary, then tail variables.
+    Groups are numbered: choice groups, then products, which are also binary, then convex terms.
     Return the number of allowed entries in choice groups. Open the node again afterwards.
     """
     kept_count = allowed_count = 0

@@ -3,8 +3,9 @@
 import numpy as np
 
 from moportfolio.core.kernels import compile_callee, compile_inline
-from moportfolio.core.simd import LANE_COUNT, get_pointer
+from moportfolio.core.simd import LANE_COUNT
 from moportfolio.portfolio.exact.lp.context import BOUND_COUNT, Context
+from moportfolio.portfolio.formulation.convex_terms import add_terms
 from moportfolio.portfolio.formulation.problem import is_within_limits
 from moportfolio.portfolio.formulation.state import load_solution
 from moportfolio.portfolio.pareto.dominance import (
@@ -13,7 +14,6 @@ from moportfolio.portfolio.pareto.dominance import (
     is_stored_at,
     is_weakly_dominated,
 )
-from moportfolio.portfolio.relaxation.separation import load_scenario_losses, select_tail
 
 
 @compile_inline
@@ -52,23 +52,13 @@ def _split_local_bounds(context: Context) -> None:
 @compile_callee
 def offer_solution(context: Context, bits: np.ndarray) -> bool:
     """Store the solution if it is feasible and new. Return whether that narrows the search."""
-    problem, state, totals, tails = (
-        context.problem,
-        context.state,
-        context.totals,
-        context.model.tails,
-    )
+    problem, state, totals = context.problem, context.state, context.totals
     load_solution(problem, state, bits)
-    if state.rule_slack[-1]:
+    if state.sparse_slacks[-1]:
         return False
     for column in range(len(totals)):
         totals[column] = state.totals[column]
-    for tail_index in range(len(tails.rows)):
-        separation, row = context.separation, tails.rows[tail_index]
-        load_scenario_losses(tails, separation, bits)
-        losses = get_pointer(separation.scenario_losses[tail_index], 0)
-        term = int(select_tail(tails, tail_index, separation, losses))
-        totals[row] += -term if row < problem.objective_count else term
+    add_terms(context.model.terms, context.separation.term_state, bits, totals)
     if not is_within_limits(problem, totals):
         return False
     slot = find_weakly_dominating_index(context.known, totals)

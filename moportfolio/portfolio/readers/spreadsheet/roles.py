@@ -8,7 +8,12 @@ from typing import NamedTuple
 from moportfolio.core.errors import InputError, normalize_text, quote_text
 from moportfolio.formats.tabular.flags import normalize_keyword
 from moportfolio.formats.tabular.names import find_column, match_columns
-from moportfolio.formats.tabular.roles import DATA_ROLE, parse_declared_roles
+from moportfolio.formats.tabular.roles import (
+    DATA_ROLE,
+    compute_share,
+    parse_declared_roles,
+    sample_values,
+)
 from moportfolio.formats.values import Cell
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.periods import Calendar
@@ -34,7 +39,6 @@ from moportfolio.portfolio.readers.spreadsheet.schedule_headings import (
     is_period_heading,
 )
 from moportfolio.portfolio.readers.spreadsheet.year_headings import YearColumns
-from moportfolio.formats.tabular.roles import compute_share, sample_values
 
 RULE_ROLES = (*RULE_HEADINGS.values(), "after")
 # How a column of a sheet with a row for each project and period is summed.
@@ -218,7 +222,11 @@ class ColumnRoles:
             elif self._calendar and not self.year_groups and is_period_heading(heading):
                 cells = self._cells[heading]
                 is_periodic = compute_share(sample_values(cells), self._calendar.find_indices) > 0.5
-                if is_periodic and has_alternatives(keys, cells) and not self._is_mentioned(heading):
+                if (
+                    is_periodic
+                    and has_alternatives(keys, cells)
+                    and not self._is_mentioned(heading)
+                ):
                     self.assign_role(heading, Role("period"))
 
     def _infer_estimate_parts(self, uncertain_names: Collection[str]) -> dict[str, dict[str, str]]:
