@@ -88,7 +88,7 @@ def _run_actor_critic(
     while steps < settings.steps:
         node_count = int(rng.integers(50, 101))
         batch = [_generate_instance(problem, node_count, rng) for _ in range(settings.instances)]
-        features = np.stack([pointer.compute_node_features(problem, each) for each in batch])
+        features = np.stack([pointer.compute_node_features(problem, sample) for sample in batch])
         uncovered = torch.tensor(np.stack(batch)).float() if problem == "cover" else None
         uniform = rng.random((len(batch), settings.samples, node_count, node_count), np.float32)
         noise = -(-torch.from_numpy(uniform).clamp(min=1e-20).log()).log()

@@ -71,8 +71,8 @@ class Scorer:
 
         # Floats multiply fastest, and are exact on integers of up to 53 bits.
         max_total = max(
-            int(abs(each.linear_coefficients).sum() + abs(each.quadratic_coefficients).sum())
-            for each in columns
+            int(abs(column.linear_coefficients).sum() + abs(column.quadratic_coefficients).sum())
+            for column in columns
         )
         max_total = max(max_total, self.project_count) + 1
         dtype = np.float64 if max_total < 2**52 else object

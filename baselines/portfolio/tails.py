@@ -112,11 +112,15 @@ def _read_outcomes(project: Document, column: str | None) -> np.ndarray:
     """Return the amount in each scenario, or one entry if it is certain."""
     amount: Any = 1 if column is None else project.get(column, 1 if column == "count" else None)
     amounts = amount.get("scenarios", [None]) if isinstance(amount, dict) else [amount]
-    if "options" in project or any(each is None or isinstance(each, list) for each in amounts):
+    if "options" in project or any(
+        amount is None or isinstance(amount, list) for amount in amounts
+    ):
         raise UnsupportedInstanceError(
             f'it needs a number or explicit scenarios, without options, in the column "{column}".'
         )
-    return np.array([each if type(each) is int else _parse_fraction(each) for each in amounts], "O")
+    return np.array(
+        [amount if type(amount) is int else _parse_fraction(amount) for amount in amounts], "O"
+    )
 
 
 def _read_tail_sum(document: Document, name: str | None, sign: int) -> _TailSum:
@@ -142,10 +146,12 @@ def _read_tail_sum(document: Document, name: str | None, sign: int) -> _TailSum:
     if sum(probabilities) != 1:
         raise UnsupportedInstanceError("it needs probabilities that sum to exactly 1.")
     share = _parse_fraction(metric.get("tail", {"share": 1})["share"])
-    total_weight = math.lcm(share.denominator, *(each.denominator for each in probabilities))
+    total_weight = math.lcm(
+        share.denominator, *(probability.denominator for probability in probabilities)
+    )
     if abs(outcomes).sum(axis=0).max() * total_weight >= 2**53:
         raise UnsupportedInstanceError(f'the amounts of "{name}" are too large for it.')
-    weights = np.array([int(each * total_weight) for each in probabilities])
+    weights = np.array([int(probability * total_weight) for probability in probabilities])
     tail_weight = int(share * total_weight)
     return _TailSum(
         outcomes.astype(np.int64), weights, tail_weight, unit * denominator * tail_weight

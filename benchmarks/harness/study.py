@@ -68,7 +68,7 @@ class Study:
     def get_options(self) -> dict[str, bool]:
         """Map the name of each option to whether it is required."""
         _, *parameters = inspect.signature(self.run).parameters.values()
-        return {each.name: each.default is each.empty for each in parameters}
+        return {parameter.name: parameter.default is parameter.empty for parameter in parameters}
 
 
 def generate_instances(

@@ -54,7 +54,7 @@ def compute_budget_shares(instance: Instance, bits: np.ndarray) -> list[BudgetSh
     """Return, for each packed row, its largest share of a budget; of a cost, if one is capped."""
     budgets = list_budgets(instance)
     shares: list[BudgetShare | None] = [None] * len(bits)
-    for budget in [each for each in budgets if _is_cost(each.column)] or budgets:
+    for budget in [budget for budget in budgets if _is_cost(budget.column)] or budgets:
         limits = budget.limits[-1:] if budget.limits[-1].is_cumulative else budget.limits
         if (cap := float(sum(limit.max or 0 for limit in limits))) <= 0:
             continue

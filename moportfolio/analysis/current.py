@@ -170,12 +170,12 @@ class PlanAnalyzer:
             if len(rows):
                 row = rows[front_values[rows].argmax()]
                 candidates.append(describe_portfolio(instance, front.bits[row]))
-            start = max(candidates, key=lambda each: each.gains[value_index])
+            start = max(candidates, key=lambda candidate: candidate.gains[value_index])
             query_deadline = create_partial_deadline(deadline, 0.3)
             found, is_proven = run_query(
                 instance, value, [self._limit_changes(count)], query_deadline, start.bits
             )
-            best = max(start, found or start, key=lambda each: each.gains[value_index])
+            best = max(start, found or start, key=lambda candidate: candidate.gains[value_index])
             if not steps or best is not steps[-1].portfolio:
                 # An unproven solve may have missed this portfolio at a lower count.
                 used_count = self._count_portfolio_changes(best)

@@ -104,7 +104,7 @@ def _analyze_plan(
     core = compute_core(front, create_partial_deadline(deadline, 0.75))
     nearest = analyzer.find_nearest_efficient(core, deadline)
     is_proven = (
-        is_proven and core.proven and all(each.proven for each in (nearest, *recovery) if each)
+        is_proven and core.proven and all(step.proven for step in (nearest, *recovery) if step)
     )
     ranking = analyzer.compute_ranking()
     return core, CurrentPlan(analyzer.evaluation, fewest, ranking, is_proven, nearest, recovery)

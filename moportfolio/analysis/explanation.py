@@ -206,8 +206,8 @@ def _sum_stage_seconds(front: Front) -> float:
 def _remove_rule(diagnosis: Diagnosis | None, rule: Rule) -> Diagnosis | None:
     """The forcing rule is the question, so it is neither an obstacle nor removable."""
     return diagnosis and diagnosis._replace(
-        conflict=tuple(each for each in diagnosis.conflict if each is not rule),
-        remedies=tuple(each for each in diagnosis.remedies if rule not in each.removed_rules),
+        conflict=tuple(condition for condition in diagnosis.conflict if condition is not rule),
+        remedies=tuple(remedy for remedy in diagnosis.remedies if rule not in remedy.removed_rules),
     )
 
 

@@ -96,7 +96,9 @@ def compute_forcing_cost(
         limit = build_count_limit(column, min_count=1)
         option = best.schedule.get(instance.ids[project], {}).get("option")
         candidates = np.flatnonzero(is_forced).tolist()
-        edited[min(candidates, key=lambda each: variables.get_choice(each).option != option)] = True
+        edited[
+            min(candidates, key=lambda variable: variables.get_choice(variable).option != option)
+        ] = True
     edited_bits = pack_bits(edited[None])
     objective = get_objective(instance, get_value_objective(instance))
     result = run_query(instance, objective, [limit], deadline, edited_bits[0])
@@ -137,7 +139,11 @@ def _list_queries(
         if project not in starts and roles[project] != RULED_OUT:
             yield project, ForcingAction.INCLUDE, None
     for project, start in starts.items() if instance.periods else ():
-        if earlier := [each for each in list_start_indices(instance, project) if each < start]:
+        if earlier := [
+            start_index
+            for start_index in list_start_indices(instance, project)
+            if start_index < start
+        ]:
             yield project, ForcingAction.START, earlier[-1]
     for project in reversed(order):
         if project in starts and roles[project] != REQUIRED:

@@ -40,8 +40,8 @@ def plot_control(result: Hubs, ax: Axes | None = None) -> Axes:
     groups = {
         "real links": [result.correlation],
         "real links,\nown columns held fixed": [result.partial_correlation],
-        "shuffled links,\noriginal degree": [each.original.value for each in result.shuffles],
-        "shuffled links,\nmoved degree": [each.moved.value for each in result.shuffles],
+        "shuffled links,\noriginal degree": [shuffle.original.value for shuffle in result.shuffles],
+        "shuffled links,\nmoved degree": [shuffle.moved.value for shuffle in result.shuffles],
     }
     for row, values in enumerate(groups.values()):
         if defined := [value for value in values if value is not None]:

@@ -54,7 +54,7 @@ class Change(NamedTuple):
 
     def count_changes(self) -> int:
         """Return the number of projects that are added, dropped, moved or resized."""
-        adjusted = {each.project for each in (*self.moved, *self.resized)}
+        adjusted = {move.project for move in (*self.moved, *self.resized)}
         return len(self.added) + len(self.dropped) + len(adjusted)
 
 

@@ -70,7 +70,9 @@ def _select_points(points: np.ndarray, extreme_labels: list[str]) -> dict[int, s
     }
 
     def compute_distances() -> np.ndarray:
-        return np.asarray(np.min([np.abs(points - points[each]).max(1) for each in labels], axis=0))
+        return np.asarray(
+            np.min([np.abs(points - points[label]).max(1) for label in labels], axis=0)
+        )
 
     if (is_distant := compute_distances() >= MIN_DISTANCE).any():
         knee = int(np.where(is_distant, scores, -1).argmax())

@@ -59,7 +59,7 @@ def compute_risk_profiles(instance: Instance, bits: np.ndarray) -> list[list[Ris
                 shares, edges = np.ones(1), np.array([low, high])
             else:
                 shares, edges = np.histogram(row_outcomes, BIN_COUNT, weights=probabilities)
-            contributors = [Contribution(*each) for each in downside.items() if each[1] > 0]
+            contributors = [Contribution(*item) for item in downside.items() if item[1] > 0]
             row_profiles.append(
                 RiskProfile(
                     name,

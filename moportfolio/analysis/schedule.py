@@ -136,7 +136,9 @@ def _compute_budget_use(instance: Instance, budget: Budget, bits: np.ndarray) ->
         if limit.is_cumulative:
             carried_in.append(convert_fraction(limit.earlier_max - previous_total))
             previous_total = used
-    *period_spend, later = (None if each is None else convert_fraction(each) for each in spend)
+    *period_spend, later = (
+        None if amount is None else convert_fraction(amount) for amount in spend
+    )
     return BudgetUse(
         budget.label,
         budget.column,

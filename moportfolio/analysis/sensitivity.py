@@ -129,7 +129,9 @@ def compute_sensitivity(
     parsed = [_parse_factor(factor) for factor in factors]
     if not 1 <= len(parsed) <= MAX_FACTOR_COUNT:
         raise InputError(f"--factors takes 1 to {MAX_FACTOR_COUNT} numbers, got {len(parsed)}.")
-    caps = [each for each in instance.limits if each.max is not None and each.measure == "total"]
+    caps = [
+        limit for limit in instance.limits if limit.max is not None and limit.measure == "total"
+    ]
     column = _find_capped_column(caps, column)
     caps = [limit for limit in caps if (limit.column or COUNT) == column]
     fronts: dict[Decimal, Front] = {}
@@ -166,14 +168,14 @@ def _find_capped_column(caps: list[Limit], name: str | None) -> str:
         try:
             return find_column(name, columns, "--column")
         except InputError:
-            problem = f"--column: {quote_text(name)} does not name one column with a cap"
+            error_message = f"--column: {quote_text(name)} does not name one column with a cap"
     else:
         budgets = [limit.column for limit in caps if limit.entry_label == "the budget"]
         for candidate in ("cost", *budgets, *(columns if len(columns) == 1 else ())):
             if candidate in columns:
                 return str(candidate)
-        problem = "several columns have caps"
-    raise InputError(f"{problem}. Give --column one of {format_quoted_list(columns)}.")
+        error_message = "several columns have caps"
+    raise InputError(f"{error_message}. Give --column one of {format_quoted_list(columns)}.")
 
 
 def _scale_cap(limit: Limit, factor: Decimal) -> dict[str, Any]:

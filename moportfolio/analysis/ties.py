@@ -89,7 +89,7 @@ def _find_exact_differences(front: Front, deadline: Deadline) -> tuple[np.ndarra
         partial(_is_bound_unreachable, front, rounded[0], bound)
         for bound in _list_local_bounds(front, deadline)
     ]
-    # Each check gets a few times its even share, so that a hopeless proof ends early.
+    # Each check gets a few times its even share, so that a slow proof times out early.
     is_proven = all(
         check(create_partial_deadline(deadline, min(1, 8 / (len(checks) - index))))
         for index, check in enumerate(checks)

@@ -152,12 +152,13 @@ def with_input_options(command: Callable[..., None]) -> Callable[..., None]:
 
     `read.keywords` are the options given. A command that declares one itself also receives it.
     """
-    own = inspect.signature(command).parameters
+    command_parameters = inspect.signature(command).parameters
 
     @functools.wraps(command)
     def run_command(context: typer.Context, **arguments: Any) -> None:
         options = {
-            name: arguments[name] if name in own else arguments.pop(name) for name in _OPTIONS
+            name: arguments[name] if name in command_parameters else arguments.pop(name)
+            for name in _OPTIONS
         }
         columns = {name: iter(options.pop(name) or ()) for name in _SENSES}
         options["objectives"] = _order_objectives(context.meta[__name__], columns)
@@ -167,11 +168,15 @@ def with_input_options(command: Callable[..., None]) -> Callable[..., None]:
     create_parameter = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
     parameters = [
         create_parameter("context", annotation=typer.Context),
-        *(own[name].replace(kind=inspect.Parameter.KEYWORD_ONLY) for name in own if name != "read"),
+        *(
+            command_parameters[name].replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for name in command_parameters
+            if name != "read"
+        ),
         *(
             create_parameter(name, annotation=option, default=None)
             for name, option in _OPTIONS.items()
-            if name not in own
+            if name not in command_parameters
         ),
     ]
     vars(run_command)["__signature__"] = inspect.Signature(parameters)

@@ -16,6 +16,10 @@ MAX_VALUES = 3_000_000
 MAX_CONTAINERS = 1_200_000
 MAX_KEYS = 120_000
 _CACHED_NUMBER_COUNT = 4096  # years and scores repeat
+_SYNTAX_ADVICE = (
+    "Use straight double quotes, plain numbers such as 12000.5, commas only between items, and no "
+    "comments."
+)
 
 
 def load_json(
@@ -110,32 +114,4 @@ def _format_syntax_error(error: json.JSONDecodeError) -> str:
     excerpt = error.doc[error.pos : error.pos + 30].split("\n")[0].rstrip()
     context = f" at {quote_text(excerpt)}" if excerpt else ""
     location = f"line {error.lineno}, column {error.colno}"
-    return f"{location}: not valid JSON{context}. {_suggest_fix(error)}"
-
-
-def _suggest_fix(error: json.JSONDecodeError) -> str:
-    """Return the most probable fix, from the characters on either side of the error."""
-    before, after = error.doc[: error.pos].rstrip()[-1:], error.doc[error.pos :].lstrip()[:1]
-    if error.msg.startswith(("Unterminated string", "Invalid control")):
-        return "Close the text with a double quote, and write a line break or tab as \\n or \\t."
-    if error.msg.startswith("Invalid \\"):
-        return "Write a backslash as \\\\."
-    if not after:
-        return "The file ends early: close every [ and {, or copy the file again."
-    if after in "/#":
-        return "Remove the comment: JSON has none."
-    if after in "'‘’“”„":
-        return 'Use straight double quotes (").'
-    if error.msg.startswith("Illegal trailing comma") or (before == "," and after in "]}"):
-        return "Remove the comma after the last item."
-    if not before:
-        return "A valid file is a JSON object, which starts with {."
-    if error.msg.startswith("Extra data"):
-        return "The object ends before this: remove the rest, or check the brackets."
-    if error.msg.startswith("Expecting ':'"):
-        return "Put a colon after the key."
-    if error.msg.startswith("Expecting ','") and after in '"{[':
-        return "Put a comma between items."
-    if error.msg.startswith("Expecting ','") and after in "]}":
-        return "Close each [ with ] and each { with }."
-    return "Put keys and text in double quotes, and write numbers plainly, such as 12000.5."
+    return f"{location}: not valid JSON{context}. {error.msg.removesuffix(' at')}. {_SYNTAX_ADVICE}"

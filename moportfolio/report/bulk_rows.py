@@ -31,7 +31,9 @@ class BulkRows(NamedTuple):
 
 def insert_bulk_rows(content: bytes, insertions: Sequence[BulkRows]) -> bytes:
     """Return the .xlsx file `content` with `insertions`; each cell takes its column's format."""
-    by_path = {f"xl/worksheets/sheet{each.sheet_index + 1}.xml": each for each in insertions}
+    by_path = {
+        f"xl/worksheets/sheet{insertion.sheet_index + 1}.xml": insertion for insertion in insertions
+    }
     stream = io.BytesIO()
     with (
         zipfile.ZipFile(io.BytesIO(content)) as source,

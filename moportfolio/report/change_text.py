@@ -53,12 +53,12 @@ def list_change_groups(instance: Instance, change: Change) -> list[tuple[str, li
     """Return the non-empty ones of "Adds", "Drops", "Moves" and "Resizes", with their projects."""
     names = get_display_names(instance)
     # A project with both another option and another start is one change, so it is listed once.
-    moves, resized = {each.project: each for each in change.moved}, []
+    moves, resized = {move.project: move for move in change.moved}, []
     for project, before, after in change.resized:
         if move := moves.pop(project, None):
             before, after = f"{before} in {move.before}", f"{after} in {move.after}"
         resized.append(f"{names[project]} from {before} to {after}")
-    moved = [f"{names[key]} from {each.before} to {each.after}" for key, each in moves.items()]
+    moved = [f"{names[key]} from {move.before} to {move.after}" for key, move in moves.items()]
     groups = [
         ("Adds", list_project_names(instance, change.added, change.schedule)),
         ("Drops", list_project_names(instance, change.dropped, {})),

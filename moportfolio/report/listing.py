@@ -40,7 +40,7 @@ def build_portfolio_table(decision: Decision) -> Table:
     rows = _sample_rows(decision, max_count, label_length)
     bits = front.bits[rows]
     counts = count_set_bits(bits)
-    header = ["No.", "Shortlist", *instance.columns, *(each.label for each in limits), "Projects"]
+    header = ["No.", "Shortlist", *instance.columns, *(limit.label for limit in limits), "Projects"]
     totals = compute_exact_totals(instance, columns, bits)
     cells: list[Iterable[Cell]] = [
         (rows + 1).tolist(),
@@ -60,7 +60,8 @@ def build_portfolio_table(decision: Decision) -> Table:
         base_rows, *selections = _compute_differences(decision, rows)
         cells.append(row + 1 if row >= 0 else None for row in base_rows.tolist())
     cells += [
-        (ids or None for ids in iterate_selection_texts(each, labels, ", ")) for each in selections
+        (ids or None for ids in iterate_selection_texts(selection, labels, ", "))
+        for selection in selections
     ]
     return Table(header, list(zip(*cells, strict=True)))
 

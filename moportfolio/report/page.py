@@ -27,7 +27,7 @@ def render_page(decision: Decision, selected_number: int | None = None) -> bytes
     return render_document(
         "report.html",
         view["title"],
-        [STATIC_DIRECTORY / "report.js"],
+        STATIC_DIRECTORY / "report.js",
         view=view,
         fallback_tables=fallback_tables,
     )

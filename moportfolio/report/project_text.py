@@ -124,7 +124,7 @@ def list_explanation_sections(
         ("Forced in", list(_describe_forced(instance, explanation, explanation.forced_in))),
         ("Forced out", list(_describe_forced(instance, explanation, explanation.forced_out))),
     ]
-    if starts := [_describe_start(instance, explanation, each) for each in explanation.starts]:
+    if starts := [_describe_start(instance, explanation, start) for start in explanation.starts]:
         sections.append(("When it starts", starts))
     return sections
 
@@ -149,8 +149,8 @@ def _describe_forced(instance: Instance, explanation: Explanation, forced: Force
         effect = f"{verb} by {text.format_total(instance, name, loss)}" if loss else "is unchanged"
         losses.append(f"the {format_best_total(instance, name)} {effect}")
     yield f"Of what can be reached, {'; '.join(losses)}."
-    for each in forced.effects:
-        yield _describe_effect(instance, explanation.project, each)
+    for other_effect in forced.effects:
+        yield _describe_effect(instance, explanation.project, other_effect)
 
 
 def _describe_effect(instance: Instance, project: str, effect: Effect) -> str:
@@ -176,10 +176,10 @@ def _describe_start(instance: Instance, explanation: Explanation, start: StartPe
 def _format_other_changes(instance: Instance, project: str, change: Change) -> str:
     """Return what `change` does to the projects other than `project`, or an empty string."""
     others = change._replace(
-        added=tuple(each for each in change.added if each != project),
-        dropped=tuple(each for each in change.dropped if each != project),
-        moved=tuple(each for each in change.moved if each.project != project),
-        resized=tuple(each for each in change.resized if each.project != project),
+        added=tuple(project_id for project_id in change.added if project_id != project),
+        dropped=tuple(project_id for project_id in change.dropped if project_id != project),
+        moved=tuple(move for move in change.moved if move.project != project),
+        resized=tuple(move for move in change.resized if move.project != project),
     )
     if not others.count_changes():
         return ""

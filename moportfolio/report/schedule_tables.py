@@ -18,7 +18,7 @@ def build_schedule_table(instance: Instance, schedule: Schedule) -> Table:
 
     def convert_amounts(*amounts: Decimal) -> list[Cell]:
         cells: list[Cell] = [
-            text.round_amount(each, decimals) if each else None for each in amounts
+            text.round_amount(amount, decimals) if amount else None for amount in amounts
         ]
         return [*cells, text.round_amount(sum(amounts), decimals)]
 
@@ -44,7 +44,7 @@ def build_budget_table(instance: Instance, schedule: Schedule, budget: BudgetUse
     """Return the rows Budget, Spend and Remaining; with carry-over, Carried in and Available."""
     decimals = get_budget_decimals(instance, budget.column, budget.budget)
     carry_overs = zip(budget.budget, budget.carried_in or (), strict=False)
-    available = [(own or 0) + carried_in for own, carried_in in carry_overs]
+    available = [(budget_amount or 0) + carried_in for budget_amount, carried_in in carry_overs]
     series: dict[str, tuple[Decimal | None, ...] | None] = {
         "Budget": (*budget.budget, None),
         "Carried in": (*budget.carried_in, None) if budget.carried_in else None,
@@ -53,7 +53,13 @@ def build_budget_table(instance: Instance, schedule: Schedule, budget: BudgetUse
         "Remaining": (*budget.remaining, None),
     }
     rows: list[list[Cell]] = [
-        [label, *(None if each is None else text.round_amount(each, decimals) for each in amounts)]
+        [
+            label,
+            *(
+                None if amount is None else text.round_amount(amount, decimals)
+                for amount in amounts
+            ),
+        ]
         for label, amounts in series.items()
         if amounts
     ]
@@ -62,6 +68,6 @@ def build_budget_table(instance: Instance, schedule: Schedule, budget: BudgetUse
 
 def get_budget_decimals(instance: Instance, column: str, bounds: Iterable[Decimal | None]) -> int:
     """Return the decimals to show. A bound such as 412.5 can have more than `column`'s amounts."""
-    exponents = (int(each.normalize().as_tuple().exponent) for each in bounds if each)
+    exponents = (int(bound.normalize().as_tuple().exponent) for bound in bounds if bound)
     bound_decimals = min(-min(exponents, default=0), _MAX_BUDGET_DECIMALS)
     return max(text.get_display_decimals(instance.get_column(column)), bound_decimals)

@@ -22,7 +22,8 @@ def build_variable_view(instance: Instance) -> dict[str, Any] | None:
     if not variables.has_choices:
         return None
     options = [
-        None if each.option is None else format_cell(each.option) for each in variables.alternatives
+        None if alternative.option is None else format_cell(alternative.option)
+        for alternative in variables.alternatives
     ]
     return {
         "projects": variables.project_indices.tolist(),
@@ -38,7 +39,10 @@ def build_schedule_view(instance: Instance, bits: np.ndarray) -> dict[str, Any] 
     budgets = list_period_budgets(instance)
     name = select_spend_column(instance, budgets)
     amounts = np.column_stack(
-        [each.to_floats(each.linear_coefficients) for each in instance.get_period_columns(name)]
+        [
+            column.to_floats(column.linear_coefficients)
+            for column in instance.get_period_columns(name)
+        ]
     )
     starts = instance.variables.start_indices
     spend_ends = ((amounts != 0) * np.arange(1, amounts.shape[1] + 1)).max(axis=1)
@@ -98,5 +102,5 @@ def _list_groupings(instance: Instance) -> list[dict[str, Any]]:
                 codes = [labels[value.strip()] for value in values]
                 groupings.append({"name": name, "labels": list(labels), "codes": codes})
     # A column whose largest group is small splits the chart most evenly.
-    groupings.sort(key=lambda each: np.bincount(each["codes"]).max())
+    groupings.sort(key=lambda grouping: np.bincount(grouping["codes"]).max())
     return groupings[:MAX_GROUPING_COUNT]

@@ -32,7 +32,7 @@ class Table(NamedTuple):
         return not isinstance(next(cells, ""), str)
 
 
-class Featured(NamedTuple):
+class HighlightedPortfolio(NamedTuple):
     """A portfolio that the reports single out."""
 
     mark: str
@@ -48,10 +48,10 @@ class Featured(NamedTuple):
         return self.portfolio.bits
 
 
-def list_shortlisted(decision: Decision) -> list[Featured]:
+def list_shortlisted(decision: Decision) -> list[HighlightedPortfolio]:
     """Return the shortlist."""
     return [
-        Featured(
+        HighlightedPortfolio(
             entry.letter,
             text.format_shortlist_label(entry),
             entry.portfolio,
@@ -63,11 +63,11 @@ def list_shortlisted(decision: Decision) -> list[Featured]:
     ]
 
 
-def list_current_alternatives(decision: Decision) -> list[Featured]:
+def list_current_alternatives(decision: Decision) -> list[HighlightedPortfolio]:
     """Return today's plan, and then its alternatives."""
     if not (plan := decision.current):
         return []
-    featured = [Featured("Today", "Today's plan", plan.standing.portfolio, None, None)]
+    featured = [HighlightedPortfolio("Today", "Today's plan", plan.standing.portfolio, None, None)]
     for mark, label, alternative in (
         ("Fit", "Fits, with the fewest changes", plan.recovery[0] if plan.recovery else None),
         ("Better", "Better, with the fewest changes", plan.fewest_changes),
@@ -75,14 +75,18 @@ def list_current_alternatives(decision: Decision) -> list[Featured]:
     ):
         if alternative and alternative.portfolio != featured[-1].portfolio:
             label += "" if alternative.proven else " found"
-            featured.append(Featured(mark, label, alternative.portfolio, None, alternative.change))
+            featured.append(
+                HighlightedPortfolio(mark, label, alternative.portfolio, None, alternative.change)
+            )
     if ranking := plan.ranking:
         label = f"By {ranking.value} for {ranking.cost}"
-        featured.append(Featured("Ranked", label, ranking.standing.portfolio, None, ranking.change))
+        featured.append(
+            HighlightedPortfolio("Ranked", label, ranking.standing.portfolio, None, ranking.change)
+        )
     return featured
 
 
-def list_featured(decision: Decision) -> list[Featured]:
+def list_featured(decision: Decision) -> list[HighlightedPortfolio]:
     """Return the shortlist, today's plan and its alternatives."""
     return list_shortlisted(decision) + list_current_alternatives(decision)
 
@@ -100,8 +104,8 @@ def convert_units(units: np.ndarray, column: Column) -> Sequence[Decimal | int]:
         return list(units.tolist())
     decimals = text.get_display_decimals(column)
     if column.denominator == 10**decimals:
-        return [Decimal(f"{each}e-{decimals}") for each in units.tolist()]
-    return [text.round_amount(each, decimals) for each in column.to_floats(units).tolist()]
+        return [Decimal(f"{unit_count}e-{decimals}") for unit_count in units.tolist()]
+    return [text.round_amount(value, decimals) for value in column.to_floats(units).tolist()]
 
 
 def round_cell(amount: Decimal | float | None, column: Column) -> Decimal | None:
@@ -109,13 +113,13 @@ def round_cell(amount: Decimal | float | None, column: Column) -> Decimal | None
     return None if amount is None else text.round_amount(amount, text.get_display_decimals(column))
 
 
-def build_totals_table(instance: Instance, portfolios: Sequence[Featured]) -> Table:
+def build_totals_table(instance: Instance, portfolios: Sequence[HighlightedPortfolio]) -> Table:
     """Return a row for each portfolio, with its change from the one that it is compared with."""
     header = ["Portfolio", "What it is", *instance.columns, "Projects", "Better", "Worse"]
     rows: list[list[Cell]] = []
     for mark, label, portfolio, _, change, _ in portfolios:
         totals = [
-            round_cell(portfolio.totals[name], each) for name, each in instance.columns.items()
+            round_cell(portfolio.totals[name], column) for name, column in instance.columns.items()
         ]
         trade_off = change_text.format_trade_off(instance, change) if change else (None, None)
         rows.append([mark, label, *totals, len(portfolio.projects), *trade_off])
@@ -134,7 +138,7 @@ def build_recovery_table(decision: Decision, max_text_length: float = math.inf) 
     for step in decision.current.recovery if decision.current else ():
         total, change = step.portfolio.totals[name], step.change
         recovered = None if previous_total is None else abs(total - previous_total)
-        amounts = [round_cell(each, column) for each in (total, change.totals[name], recovered)]
+        amounts = [round_cell(amount, column) for amount in (total, change.totals[name], recovered)]
         description = change_text.format_changed_projects(instance, change)
         if len(description) > max_text_length:
             description = change_text.format_change_counts(change)
@@ -155,14 +159,17 @@ def build_project_table(decision: Decision) -> Table:
     if decision.shortlist:
         columns += [("Core index", core.index.tolist()), ("In", core.roles)]
         if instance.periods:
-            starts = [project_text.format_starts(decision, each) or None for each in instance.ids]
+            starts = [
+                project_text.format_starts(decision, project_id) or None
+                for project_id in instance.ids
+            ]
             columns.append(("Starts", starts))
     featured = list_featured(decision)
     variables = _select_representative_variables(instance, featured)
     for name, column in instance.columns.items():
         if not column.tail and not column.offset:  # Neither is a sum over projects.
             columns.append((name, convert_units(column.linear_coefficients[variables], column)))
-    columns += [(each.mark, _list_marks(instance, each.portfolio)) for each in featured]
+    columns += [(entry.mark, _list_marks(instance, entry.portfolio)) for entry in featured]
     header, cells = zip(*columns, strict=True)
     rows = list(zip(*cells, strict=True))
     return Table(header, [rows[index] for index in get_project_order(decision)])
@@ -186,11 +193,13 @@ def get_project_order(decision: Decision) -> list[int]:
     return list((-decision.core.index).argsort(kind="stable").tolist())
 
 
-def _select_representative_variables(instance: Instance, featured: list[Featured]) -> np.ndarray:
+def _select_representative_variables(
+    instance: Instance, featured: list[HighlightedPortfolio]
+) -> np.ndarray:
     """Return each project's variable in the first portfolio that has it, else its first."""
     variables = instance.variables.offsets[:-1].copy()
-    for each in reversed(featured):
-        selected = np.flatnonzero(unpack_bits(each.bits, instance.variable_count))
+    for entry in reversed(featured):
+        selected = np.flatnonzero(unpack_bits(entry.bits, instance.variable_count))
         variables[instance.variables.project_indices[selected]] = selected
     return variables
 
@@ -219,10 +228,10 @@ def build_limit_table(decision: Decision) -> Table:
         bounds = [float(b) if is_share and b is not None else b for b in (limit.min, limit.max)]
         rows.append([text.format_limit_name(limit), *bounds])
     if featured and rows:
-        values = compute_limit_values(instance, np.stack([each.bits for each in featured]))
+        values = compute_limit_values(instance, np.stack([entry.bits for entry in featured]))
         for row, limit, limit_values in zip(rows, instance.limits, values, strict=True):
             row += [convert_limit_value(limit, value) for value in limit_values]
-    return Table(["Limit", "At least", "At most", *(each.mark for each in featured)], rows)
+    return Table(["Limit", "At least", "At most", *(entry.mark for entry in featured)], rows)
 
 
 def build_outcome_table(decision: Decision) -> Table:
@@ -264,10 +273,14 @@ def build_link_table(instance: Instance, max_count: int) -> Table:
     is_first = (instance.link_ends == instance.variables.offsets[project_ends]).all(axis=1)
     links = np.flatnonzero(is_first)[:max_count]
     columns = {
-        name: each for name, each in instance.columns.items() if each.quadratic_coefficients.any()
+        name: column
+        for name, column in instance.columns.items()
+        if column.quadratic_coefficients.any()
     }
     ends = np.array(instance.ids, object)[project_ends[links]].T.tolist()
-    amounts = [convert_units(each.quadratic_coefficients[links], each) for each in columns.values()]
+    amounts = [
+        convert_units(column.quadratic_coefficients[links], column) for column in columns.values()
+    ]
     return Table(["Project", "Linked with", *columns], list(zip(*ends, *amounts, strict=True)))
 
 

@@ -247,7 +247,7 @@ def list_diagnosis_sections(diagnosis: Diagnosis | None) -> list[tuple[str, list
     """Return the conflict and the remedies as (heading, items)."""
     if diagnosis is None:
         return []
-    conflict = [format_constraint_label(each.label) for each in diagnosis.conflict]
+    conflict = [format_constraint_label(condition.label) for condition in diagnosis.conflict]
     remedies = list(map(format_remedy, diagnosis.remedies))
     sections = [
         ("These cannot hold together", conflict),

@@ -20,7 +20,7 @@ from moportfolio.report import change_text, project_text, risk_text, tables, tex
 from moportfolio.report.graph import build_link_graph
 from moportfolio.report.schedule_view import build_schedule_view, build_variable_view
 from moportfolio.report.series import encode_limit_series, encode_series
-from moportfolio.report.tables import Cell, Featured, Table
+from moportfolio.report.tables import Cell, HighlightedPortfolio, Table
 
 # Past either of these the front is sampled, so that the page stays small and opens at once.
 MAX_SELECTION_BYTES = 2**25
@@ -31,14 +31,14 @@ def build_view(decision: Decision, max_row_count: int) -> dict[str, Any]:
     """Return the view of `decision`, with at most about `max_row_count` rows of its front."""
     front, instance = decision.front, decision.front.instance
     featured = tables.list_featured(decision)
-    alternatives = [each for each in featured if each.row is None]
+    alternatives = [entry for entry in featured if entry.row is None]
     row_width = front.bits.shape[1] * front.bits.itemsize
     series_count = len(instance.columns) + len(instance.limits) + len(instance.periods)
     rows = tables.sample_rows(
         decision,
         min(max_row_count, MAX_SELECTION_BYTES // row_width, MAX_TOTAL_COUNT // series_count),
     )
-    bits = np.vstack([front.bits[rows], *(each.bits for each in alternatives)])
+    bits = np.vstack([front.bits[rows], *(alternative.bits for alternative in alternatives)])
     # Neighbouring portfolios differ in few projects, so their XOR compresses to almost nothing.
     differences = bits.copy()
     differences[1:] ^= bits[:-1]
@@ -134,9 +134,9 @@ def _build_limit_views(
 ) -> list[dict[str, Any]]:
     violations = {
         row: {
-            each
-            for each in find_violated_conditions(instance, bits[row : row + 1])
-            if isinstance(each, Limit)
+            condition
+            for condition in find_violated_conditions(instance, bits[row : row + 1])
+            if isinstance(condition, Limit)
         }
         for row in range(front_row_count, len(bits))
     }
@@ -144,8 +144,8 @@ def _build_limit_views(
     for limit in instance.limits:
         scale, suffix = (2, "%") if limit.measure == "share" else (0, "")
         low, high = (
-            None if each is None else each.scaleb(scale) if scale else each
-            for each in (limit.min, limit.max)
+            None if bound is None else bound.scaleb(scale) if scale else bound
+            for bound in (limit.min, limit.max)
         )
         if low is None:
             bounds = f"of {high:,f}{suffix}"
@@ -166,7 +166,7 @@ def _build_limit_views(
 
 
 def _build_featured_views(
-    instance: Instance, featured: Sequence[Featured], rows: np.ndarray
+    instance: Instance, featured: Sequence[HighlightedPortfolio], rows: np.ndarray
 ) -> list[dict[str, Any]]:
     views: list[dict[str, Any]] = []
     next_row = len(rows)
@@ -195,7 +195,9 @@ def _build_project_view(decision: Decision, featured_count: int) -> dict[str, An
     rows = [table.rows[index] for index in np.argsort(tables.get_project_order(decision))]
     # The table ends with the amounts of each summed column, and then the featured portfolios.
     end = len(table.header) - featured_count
-    amount_count = sum(not each.tail and not each.offset for each in instance.columns.values())
+    amount_count = sum(
+        not column.tail and not column.offset for column in instance.columns.values()
+    )
     view = {
         "ids": instance.ids,
         "names": list(text.get_display_names(instance).values()),
@@ -230,8 +232,8 @@ def _build_risk_view(decision: Decision) -> dict[str, Any] | None:
                 "bin_shares": profile.bin_shares,
                 **{key: float(values[index]) for key, values in statistics.items()},
                 "texts": [
-                    _format_cell(tables.round_cell(each[index], column))
-                    for each in statistics.values()
+                    _format_cell(tables.round_cell(column_statistics[index], column))
+                    for column_statistics in statistics.values()
                 ],
                 "contributors": [
                     {

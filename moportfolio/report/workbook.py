@@ -47,9 +47,9 @@ def render_workbook(decision: Decision) -> bytes:
     summary.write_decision(decision, point_count, omissions)
     writer.add_table("Projects", tables.build_project_table(decision))
     writer.add_table("What if", tables.build_forcing_table(decision), "wrapped")
-    for each in tables.list_featured(decision) if instance.periods else ():
-        if each.mark != "Today" and (schedule := build_schedule(instance, each.bits)):
-            add_schedule_sheets(writer, instance, each.mark, schedule)
+    for entry in tables.list_featured(decision) if instance.periods else ():
+        if entry.mark != "Today" and (schedule := build_schedule(instance, entry.bits)):
+            add_schedule_sheets(writer, instance, entry.mark, schedule)
     add_risk_sheet(writer, decision)
     writer.add_table("Limits", tables.build_limit_table(decision))
     writer.add_table("Rules", tables.build_rule_table(instance), "wrapped")
@@ -122,7 +122,7 @@ class _SummarySheet:
             self._row += 1
 
     def _write_totals(
-        self, front: Front, portfolios: Sequence[tables.Featured], color: str
+        self, front: Front, portfolios: Sequence[tables.HighlightedPortfolio], color: str
     ) -> list[tuple[int, str]]:
         """Return each portfolio's row index, with its colour in the chart."""
         header, rows = tables.build_totals_table(front.instance, portfolios)

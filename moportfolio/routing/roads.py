@@ -83,11 +83,11 @@ class Roads:
         """Return `durations`, or raise an InputError that says `purpose` needs them."""
         if self.durations is not None and self.has_durations:
             return self.durations
-        problem = "no edge has one"
+        reason = "no edge has one"
         if self.durations is not None and (self.durations >= 0).any():
-            problem = f"{self.format_arc(int((self.durations >= 0).argmin()))} has no valid one"
+            reason = f"{self.format_arc(int((self.durations >= 0).argmin()))} has no valid one"
         raise InputError(
-            f'{purpose} need a "travel_time" on every edge, and {problem}. Derive it from the '
+            f'{purpose} need a "travel_time" on every edge, and {reason}. Derive it from the '
             "lengths with --speed KMH."
         )
 

@@ -108,7 +108,9 @@ def find_conflict(roads: Roads, graph: csr_array, stops: np.ndarray, end: int | 
     reachability = np.array([find_reachable_nodes(condensation, source)[used] for source in used])
     for pair in pairwise(np.argsort(-reachability.sum(axis=1), kind="stable")):
         if not reachability[pair]:
-            first, second = (format_stops(stops[components[stops] == used[each]]) for each in pair)
+            first, second = (
+                format_stops(stops[components[stops] == used[member]]) for member in pair
+            )
             return f"No road leads either way between {first} and {second}."
     return None
 

@@ -143,8 +143,10 @@ def _collect_minibatch(
     while offsets[-1] * weight_count < settings.batch:
         encoders.append(sample_encoder(rng))
         offsets.append(offsets[-1] + encoders[-1].variable_count)
-    weights = [rng.dirichlet([1] * each.problem.objective_count, weight_count) for each in encoders]
-    built = [each.build_graph(rows) for each, rows in zip(encoders, weights, strict=True)]
+    weights = [
+        rng.dirichlet([1] * encoder.problem.objective_count, weight_count) for encoder in encoders
+    ]
+    built = [encoder.build_graph(rows) for encoder, rows in zip(encoders, weights, strict=True)]
     graphs, scaled_weights = zip(*built, strict=True)
     row_offsets = np.cumsum([0, *(graph.multipliers.shape[1] for graph in graphs)])
     union = move_to_device(merge_graphs(graphs), device)

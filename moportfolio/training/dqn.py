@@ -113,14 +113,14 @@ def _compute_loss(
     def to_tensor(array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(parameters["bias"].device)
 
-    def sum_neighbors(rows: torch.Tensor) -> torch.Tensor:
+    def sum_neighbours(rows: torch.Tensor) -> torch.Tensor:
         return (to_tensor(adjacency) @ rows.flatten(2)).view_as(rows)
 
     with torch.no_grad():
         mask = to_tensor(next_masks)
-        next_values = compute_q_values(target_parameters, to_tensor(next_states), sum_neighbors)
+        next_values = compute_q_values(target_parameters, to_tensor(next_states), sum_neighbours)
         targets = to_tensor(rewards) + next_values.masked_fill(~mask, -1e9).amax(1) * mask.any(1)
-    values = compute_q_values(parameters, to_tensor(states), sum_neighbors)
+    values = compute_q_values(parameters, to_tensor(states), sum_neighbours)
     return torch.nn.functional.smooth_l1_loss(values.gather(1, to_tensor(actions))[:, 0], targets)
 
 
@@ -156,6 +156,8 @@ def run_dqn(
             optimizer.step()
             mean_loss += loss.item() / settings.updates
         steps += sum(len(episode.transitions) for episode in episodes)
-        returns = [each.cumulative_rewards[-1].mean() / len(each.adjacency) for each in episodes]
+        returns = [
+            episode.cumulative_rewards[-1].mean() / len(episode.adjacency) for episode in episodes
+        ]
         seconds = time.perf_counter() - start_time
         yield Update(steps, settings.steps, seconds, float(np.mean(returns)), mean_loss)

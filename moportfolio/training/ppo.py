@@ -148,12 +148,12 @@ def optimise_policy(
         # A seed for each update makes a resumed run equal to an uninterrupted one.
         rng = np.random.default_rng([settings.seed, steps])
         batch: list[_Experience] = []
-        while (decision_count := sum(len(each.actions) for each in batch)) < settings.batch:
+        while (decision_count := sum(len(sample.actions) for sample in batch)) < settings.batch:
             batch.append(_collect_experience(new_episodes(rng), parameters, settings, rng))
         if settings.standardise:
-            deviation, mean = torch.std_mean(torch.cat([each.advantages for each in batch]))
-            for each in batch:
-                each.advantages.sub_(mean).div_(deviation + 1e-8)
+            deviation, mean = torch.std_mean(torch.cat([sample.advantages for sample in batch]))
+            for sample in batch:
+                sample.advantages.sub_(mean).div_(deviation + 1e-8)
         rate = np.interp(steps, [0, settings.steps], [settings.rate, settings.final_rate])
         optimiser.param_groups[0]["lr"] = float(rate)
         entropy = 0.0
@@ -168,5 +168,5 @@ def optimise_policy(
                 torch.nn.utils.clip_grad_norm_(parameters.values(), 0.5)
                 optimiser.step()
         steps += decision_count
-        score = float(np.mean([each.score for each in batch]))
+        score = float(np.mean([sample.score for sample in batch]))
         yield Update(steps, settings.steps, time.perf_counter() - start_time, score, entropy)

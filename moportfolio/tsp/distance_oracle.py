@@ -81,12 +81,12 @@ def query_distance(oracle: DistanceOracle, source: int, target: int, limit: floa
         if distance > oracle.labels[side, node]:
             continue
         for arc in range(offsets[node], offsets[node + 1]):
-            neighbor, label = oracle.targets[arc], distance + oracle.weights[arc]
+            neighbour, label = oracle.targets[arc], distance + oracle.weights[arc]
             if label >= best:
                 break
-            _relax_label(oracle, side, neighbor, label)
-            if oracle.label_queries[1 - side, neighbor] == counters[_QUERY_COUNT]:
-                best = min(best, label + oracle.labels[1 - side, neighbor])
+            _relax_label(oracle, side, neighbour, label)
+            if oracle.label_queries[1 - side, neighbour] == counters[_QUERY_COUNT]:
+                best = min(best, label + oracle.labels[1 - side, neighbour])
     oracle.cache_keys[slot], oracle.cache_values[slot] = key, best if best < limit else -limit
     return best
 

@@ -34,16 +34,6 @@ MAX_UPLOAD_BYTES = 64_000_000
 MAX_JSON_BYTES = 2**20
 MAX_TIME_LIMIT_SECONDS = 3600
 _STATIC_DIRECTORY = Path(__file__).with_name("static")
-_ASSETS = (
-    "application.css",
-    "api.js",
-    "start.js",
-    "setup.js",
-    "sidebar.js",
-    "comparison.js",
-    "session.js",
-    "application.js",
-)
 
 
 class _OptionsBody(BaseModel):
@@ -134,19 +124,27 @@ class _Handlers:
         self._jobs = JobRunner()
 
     async def get_page(self, _: Request) -> Response:
-        assets = [_STATIC_DIRECTORY / name for name in _ASSETS]
-        return HTMLResponse(render_document("document.html", "moportfolio", assets, "'self'"))
+        entry_point, style = (_STATIC_DIRECTORY / f"application.{kind}" for kind in ("js", "css"))
+        return HTMLResponse(
+            render_document("document.html", "moportfolio", entry_point, [style], "'self'")
+        )
 
     def get_start(self, _: Request) -> Response:
         workspaces = [
-            {"id": each.id, "name": each.path.name, "what_if_count": each.count_what_ifs()}
-            for each in self._store.list_workspaces()
+            {
+                "id": workspace.id,
+                "name": workspace.path.name,
+                "what_if_count": workspace.count_what_ifs(),
+            }
+            for workspace in self._store.list_workspaces()
         ]
         return JSONResponse(
             {
                 "initial_workspace": self._initial_workspace_id,
                 "max_upload_bytes": MAX_UPLOAD_BYTES,
-                "examples": [{"kind": kind, **each._asdict()} for kind, each in EXAMPLES.items()],
+                "examples": [
+                    {"kind": kind, **example._asdict()} for kind, example in EXAMPLES.items()
+                ],
                 "workspaces": workspaces,
             }
         )

@@ -120,9 +120,9 @@ class SolveService:
         )
         analysis_start_time = time.perf_counter()
         decision = mp.decide(front, time_limit=QUICK_ANALYSIS_SECONDS)
-        is_cut_short = time.perf_counter() - analysis_start_time > QUICK_ANALYSIS_SECONDS / 2
+        has_timed_out = time.perf_counter() - analysis_start_time > QUICK_ANALYSIS_SECONDS / 2
         is_proven = decision.core.proven and (not decision.current or decision.current.proven)
-        if is_cut_short and not is_proven and not cancellation.is_cancelled:
+        if has_timed_out and not is_proven and not cancellation.is_cancelled:
             emit_view(decision, False)
             emit({"type": "progress", "text": "Checking which projects belong…"})
             decision = mp.decide(front, cancellation=cancellation)
@@ -137,7 +137,7 @@ class SolveService:
         emit: Emit,
     ) -> None:
         """Emit why a project is in or out, with any edit to that project itself left out."""
-        others = [each for each in what_if.projects if each.id != project_id]
+        others = [project for project in what_if.projects if project.id != project_id]
         applied = AppliedWhatIf(
             _read_instance(path, what_if), what_if.model_copy(update={"projects": others})
         )
@@ -187,7 +187,8 @@ class SolveService:
             fronts = [result.decision.front for result in reversed(self._results.values())]
         digest = instance.source.sha256
         return next(
-            (each for each in fronts if len(each) and each.instance.source.sha256 == digest), None
+            (front for front in fronts if len(front) and front.instance.source.sha256 == digest),
+            None,
         )
 
 

@@ -65,7 +65,7 @@ class WhatIf(_Record):
         return keywords
 
     def remove_entry(self, field: str, entry: object) -> Self:
-        remaining = [each for each in getattr(self, field) if each != entry]
+        remaining = [other_entry for other_entry in getattr(self, field) if other_entry != entry]
         return self.model_copy(update={field: remaining})
 
 
@@ -86,10 +86,12 @@ class AppliedWhatIf:
         self._rule_indices = list_rule_indices(base)
         self._names = text.get_display_names(base)
         self._projects = [
-            each for each in what_if.projects if self._check_known_key(each.id, self._names)
+            project
+            for project in what_if.projects
+            if self._check_known_key(project.id, self._names)
         ]
         self._bounds = [
-            each for each in what_if.bounds if self._check_known_key(each.limit, self.limits)
+            bound for bound in what_if.bounds if self._check_known_key(bound.limit, self.limits)
         ]
         self._removed = [
             key for key in what_if.removed_rules if self._check_known_key(key, self._rule_indices)
@@ -103,7 +105,7 @@ class AppliedWhatIf:
         keys = {_get_bound_identity(limit): key for key, limit in self.limits.items()}
         for limit, side, value in remedy.bound_changes:
             key = keys[_get_bound_identity(limit)]
-            others = [each for each in what_if.bounds if (each.limit, each.side) != (key, side)]
+            others = [bound for bound in what_if.bounds if (bound.limit, bound.side) != (key, side)]
             edit = BoundEdit(limit=key, side=side, value=format_bound(limit, value))
             what_if = what_if.model_copy(update={"bounds": [*others, edit]})
         # `Instance.replace` keeps the remaining rules in order, and appends one for each project.
@@ -115,7 +117,7 @@ class AppliedWhatIf:
                 what_if = what_if.model_copy(update={"removed_rules": removed})
             else:
                 project_id = self.base.ids[rule.members[0]]
-                project = next(each for each in self._projects if each.id == project_id)
+                project = next(project for project in self._projects if project.id == project_id)
                 what_if = what_if.remove_entry("projects", project)
         return what_if
 
@@ -128,19 +130,19 @@ class AppliedWhatIf:
 
     def _build_instance(self) -> Instance:
         pins = {
-            each.id: {"start": each.start, "option": each.option}
-            for each in self._projects
-            if each.decision == "include" and (each.start or each.option)
+            project.id: {"start": project.start, "option": project.option}
+            for project in self._projects
+            if project.decision == "include" and (project.start or project.option)
         }
-        unpinned = [each for each in self._projects if each.id not in pins]
+        unpinned = [project for project in self._projects if project.id not in pins]
         instance = self.base.replace(
-            include=[each.id for each in unpinned if each.decision == "include"],
-            exclude=[each.id for each in unpinned if each.decision == "exclude"],
+            include=[portfolio.id for portfolio in unpinned if portfolio.decision == "include"],
+            exclude=[portfolio.id for portfolio in unpinned if portfolio.decision == "exclude"],
             pin=pins,
             bounds=[
-                self.limits[each.limit].get_address()
-                | {"side": each.side, "value": _parse_bound(each, self.limits[each.limit])}
-                for each in self._bounds
+                self.limits[bound.limit].get_address()
+                | {"side": bound.side, "value": _parse_bound(bound, self.limits[bound.limit])}
+                for bound in self._bounds
             ],
             remove_rules=[self._rule_indices[key] for key in self._removed],
         )
@@ -162,8 +164,8 @@ class AppliedWhatIf:
             edits.append(Edit(description, what_if.remove_entry("projects", project)))
         edits += self._iterate_bound_edits()
         edits += [
-            Edit(f"New limit: {each}", what_if.remove_entry("limits", each))
-            for each in what_if.limits
+            Edit(f"New limit: {limit}", what_if.remove_entry("limits", limit))
+            for limit in what_if.limits
         ]
         edits += [
             Edit(f"Without {key}", what_if.remove_entry("removed_rules", key))
@@ -181,13 +183,15 @@ class AppliedWhatIf:
     def _iterate_bound_edits(self) -> Iterator[Edit]:
         """Yield an edit for each bound, or one for a limit scaled equally in all periods."""
         what_if = self.what_if
-        for location in dict.fromkeys(self.limits[each.limit].location for each in self._bounds):
-            limits = {key: each for key, each in self.limits.items() if each.location == location}
-            bounds = [each for each in self._bounds if each.limit in limits]
+        for location in dict.fromkeys(self.limits[bound.limit].location for bound in self._bounds):
+            limits = {
+                key: limit for key, limit in self.limits.items() if limit.location == location
+            }
+            bounds = [bound for bound in self._bounds if bound.limit in limits]
             if change := _compute_uniform_change(limits, bounds):
                 name = text.capitalize_first(format_entry_name(limits[bounds[0].limit]))
                 direction = "higher" if change > 0 else "lower"
-                others = [each for each in what_if.bounds if each not in bounds]
+                others = [bound for bound in what_if.bounds if bound not in bounds]
                 yield Edit(
                     f"{name}: {abs(change):%} {direction} in every period",
                     what_if.model_copy(update={"bounds": others}),
@@ -280,7 +284,7 @@ def _compute_uniform_change(
 
     Returns None unless there is one, `limits` has several periods and all bounds are positive.
     """
-    values = {(each.limit, each.side): _parse_bound(each, limits[each.limit]) for each in edits}
+    values = {(edit.limit, edit.side): _parse_bound(edit, limits[edit.limit]) for edit in edits}
     changes = {
         values.get((key, side), original) / original - 1 if original > 0 else None
         for key, limit in limits.items()

@@ -63,7 +63,7 @@ def collapse_spaces(text):
     return " ".join(text.split())
 
 
-def test_json_is_all_of_standard_output_and_matches_the_file(run_cli, tmp_path):
+def test_solve_json_fills_stdout_and_matches_file(run_cli, tmp_path):
     process = run_cli("solve", "plan.json", "--json", "--out", "front.json", "--out", "front.csv")
     portfolios = json.loads(process.out)["portfolios"]
     assert process.code == 0
@@ -100,13 +100,13 @@ def test_summary_fits_two_screens(run_cli, tmp_path, objectives):
     assert any(line.split()[:2] == ["goal0", str(best)] for line in lines)
 
 
-def test_long_totals_are_not_broken_over_lines(run_cli, tmp_path):
+def test_summary_does_not_wrap_long_totals(run_cli, tmp_path):
     projects = [{"id": str(n), "profit": 10**13 + n, "risk": 10**13} for n in range(6)]
     write_plan(tmp_path, {"projects": projects})
     assert "profit 60,000,000,000,015 " in collapse_spaces(run_cli("solve", "plan.json").out)
 
 
-def test_users_text_is_shown_and_never_interpreted(run_cli, tmp_path):
+def test_summary_escapes_user_text(run_cli, tmp_path):
     name = "[/b] :fire: \x1b[2J\u202e"
     project = {"id": "a", "name": name, name: 1, "risk": 1}
     objectives = {name: "max", "risk": "min"}
@@ -120,7 +120,7 @@ def test_users_text_is_shown_and_never_interpreted(run_cli, tmp_path):
     assert not set(out + err) & {"\x1b", "\u202e"}
 
 
-def test_summary_survives_an_ascii_terminal(tmp_path):
+def test_summary_survives_ascii_terminal(tmp_path):
     projects = [{"id": "東京 café", "profit": 2, "risk": 1}, {"id": "b", "profit": 1, "risk": 3}]
     plan = write_plan(tmp_path, {"projects": projects})
     process = run_python("-m", "moportfolio", "solve", plan, PYTHONIOENCODING="ascii")
@@ -146,7 +146,7 @@ def test_summary_survives_an_ascii_terminal(tmp_path):
         ),
     ],
 )
-def test_each_status_appears_in_the_summary_and_in_json(capsys, outcome, phrases, keys):
+def test_solve_reports_status_in_summary_and_json(capsys, outcome, phrases, keys):
     instance = mp.Instance.from_dict(SMALL)
     units = dict.fromkeys(instance.columns, np.zeros(0, np.int64))
     empty = mp.Front(instance, Status.PARTIAL, np.zeros((0, 1), np.int64), units)
@@ -161,18 +161,18 @@ def test_each_status_appears_in_the_summary_and_in_json(capsys, outcome, phrases
     assert {key: actual[key] for key in expected} == expected
 
 
-def test_a_tiny_gap_is_not_shown_as_zero():
+def test_summary_shows_tiny_gap_as_nonzero():
     assert format_percentage_bound(1e-9) == "0.01%"
 
 
-def test_the_default_proves_the_front_complete(run_cli):
+def test_solve_proves_front_by_default(run_cli):
     result = json.loads(run_cli("solve", "plan.json", "--json").out)
     assert (result["status"], result["gap"]) == ("complete", 0)
     assert [stage["name"] for stage in result["stages"]] == ["agent", "search", "proof"]
     assert "complete: 6 portfolios, with proof" in run_cli("solve", "plan.json").out
 
 
-def test_infeasible_exits_with_3_and_names_the_conflict_and_its_remedy(run_cli, tmp_path):
+def test_infeasible_exits_with_3_and_names_conflict_and_its_remedy(run_cli, tmp_path):
     rules = [{"exclude": ["sso"]}, {"name": "board decision", "include": ["crm", "erp"]}]
     write_plan(tmp_path, SMALL | {"rules": rules})
     process = run_cli("solve", "plan.json", "--json")
@@ -187,7 +187,7 @@ def test_infeasible_exits_with_3_and_names_the_conflict_and_its_remedy(run_cli, 
     )
 
 
-def test_a_solve_at_its_time_limit_is_partial_with_a_gap(run_cli, tmp_path):
+def test_solve_returns_partial_with_gap_on_timeout(run_cli, tmp_path):
     write_plan(tmp_path, mp.generate(2000, synergy=True).to_dict())
     process = run_cli("solve", "plan.json", "--time-limit", "0.05", "--out", "front.json")
     result = json.loads((tmp_path / "front.json").read_text())
@@ -198,7 +198,7 @@ def test_a_solve_at_its_time_limit_is_partial_with_a_gap(run_cli, tmp_path):
     assert f"more than {gap_text}" in collapse_spaces(process.out)
 
 
-def test_a_mobkp_file_is_solved(run_cli, tmp_path):
+def test_solve_reads_mobkp_file(run_cli, tmp_path):
     (tmp_path / "small.in").write_text("3 2\n10\n6 5 1\n7 2 9\n4 1 1\n")
     portfolios = json.loads(run_cli("solve", "small.in", "--json").out)["portfolios"]
     assert [portfolio["projects"] for portfolio in portfolios] == [["1", "3"], ["2"]]
@@ -224,14 +224,14 @@ def test_finding_nothing_exits_with_4(run_cli, tmp_path):
         ("train --out absent/policy.safetensors", "absent"),
     ],
 )
-def test_bad_input_is_one_message(run_cli, command, named):
+def test_cli_prints_one_error_for_bad_input(run_cli, command, named):
     process = run_cli(*command.split())
     assert (process.code, process.out, len(process.err.splitlines())) == (2, "", 1)
     assert named in process.err
 
 
 @pytest.mark.parametrize("target", ["plan.json", "./plan.json", "absent/front.csv", "front.txt"])
-def test_outputs_are_checked_before_the_solve(run_cli, monkeypatch, tmp_path, target):
+def test_solve_validates_outputs_before_solving(run_cli, monkeypatch, tmp_path, target):
     monkeypatch.setattr(mp, "solve", lambda *_, **__: pytest.fail("solve was called"))
     assert run_cli("solve", "plan.json", "--out", "good.csv", "--out", target).code == 2
     assert [path.name for path in tmp_path.iterdir()] == ["plan.json"]
@@ -239,7 +239,7 @@ def test_outputs_are_checked_before_the_solve(run_cli, monkeypatch, tmp_path, ta
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
-def test_a_closed_pipe_is_quiet_and_loses_no_file(run_cli, tmp_path, options):
+def test_solve_writes_files_silently_on_broken_pipe(run_cli, tmp_path, options):
     run_cli("solve", "plan.json")  # Any compiling, and its notice, happen here.
     reader, writer = os.pipe()
     os.close(reader)
@@ -262,7 +262,7 @@ def test_solve_imports_only_what_it_needs(tmp_path):
     assert not modules & {"torch", "pandas", "networkx", "pymoo", "matplotlib"}
 
 
-def test_progress_is_drawn_only_on_a_terminal_and_then_erased(monkeypatch):
+def test_progress_draws_only_on_terminal_and_erases_itself(monkeypatch):
     screen = io.StringIO()
     monkeypatch.setattr(sys, "stderr", screen)
     with progress.open_progress_line() as show:
@@ -277,20 +277,20 @@ def test_progress_is_drawn_only_on_a_terminal_and_then_erased(monkeypatch):
     assert screen.getvalue().endswith("\x1b[2K")
 
 
-def test_generate_saves_the_seeded_instance(run_cli):
+def test_generate_saves_seeded_instance(run_cli):
     options = ["--projects", "20", "--topology", "er", "--synergy", "--seed", "4"]
     assert run_cli("generate", *options, "--out", "new.json").code == 0
     assert mp.read("new.json").to_dict() == mp.generate(20, "er", True, 4).to_dict()
 
 
-def test_the_example_solves_within_its_rules(run_cli):
+def test_example_solutions_satisfy_rules(run_cli):
     assert run_cli("example", "--out", "new.json").code == 0
     portfolios = json.loads(run_cli("solve", "new.json", "--json").out)["portfolios"]
     assert len(portfolios) > 20
     assert all("dust" in p["projects"] and p["totals"]["cost"] <= 4000 for p in portfolios)
 
 
-def test_train_names_the_missing_extra(run_cli, monkeypatch):
+def test_train_names_missing_extra(run_cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     process = run_cli("train", "--out", "policy.safetensors")
     assert process.code == 2
@@ -311,12 +311,12 @@ def test_train_passes_its_options_and_logs_progress(run_cli, monkeypatch):
     assert "7 of 7 steps" in process.err
 
 
-def test_every_public_name_loads():
+def test_public_names_import():
     assert all(getattr(mp, name) for name in mp.__all__)
     assert not hasattr(mp, "slove")
 
 
-def test_the_summary_states_a_plans_limits_as_they_were_typed(run_cli):
+def test_summary_states_plan_limits_as_typed(run_cli):
     run_cli("template", "--kind", "multi-year", "--out", "plan.xlsx")
     text = collapse_spaces(run_cli("convert", "plan.xlsx", "--out", "copy.json").out)
     for part in [

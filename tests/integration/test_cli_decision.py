@@ -35,7 +35,7 @@ def write_inputs(tmp_path):
     (tmp_path / "plan.csv").write_bytes(PLAN.encode())
 
 
-def test_the_summary_accounts_for_every_row_and_rule(run_cli):
+def test_summary_accounts_for_all_rows_and_rules(run_cli):
     text = collapse_spaces(run_cli("solve", "plan.csv", *OPTIONS, "--current", "today").out)
     parts = [
         "4 projects Read plan.csv, header in row 3",
@@ -53,18 +53,18 @@ def test_the_summary_accounts_for_every_row_and_rule(run_cli):
     assert "): 7" in text and "): 9" in text
 
 
-def test_missing_numbers_are_listed_line_by_line(run_cli):
+def test_solve_lists_missing_numbers_by_line(run_cli):
     result = run_cli("solve", "plan.csv", *OPTIONS[:-1])
     assert result.code == 2
     assert '  row 7, column "Cost": "TBD"' in result.err.splitlines()
 
 
-def test_json_carries_the_source_the_settings_and_the_decision(run_cli):
+def test_json_carries_source_settings_and_decision(run_cli):
     arguments = ["--current", "today", "--seed", "3", "--json"]
     result = json.loads(run_cli("solve", "plan.csv", *OPTIONS, *arguments).out)
     source = result["source"]
     assert source["sha256"] == hashlib.sha256(PLAN.encode()).hexdigest()
-    assert {7, 9} <= {each["row"] for each in source["skipped"]}
+    assert {7, 9} <= {skipped_row["row"] for skipped_row in source["skipped"]}
     assert (source["incomplete"], source["options"][-1]) == (["web"], "--skip-incomplete")
     assert (result["settings"]["seed"], result["version"]) == (3, mp.__version__)
     assert result["core_index"] == {"crm": 0.5, "erp": 0, "sso": 1, "big": 0}
@@ -73,7 +73,7 @@ def test_json_carries_the_source_the_settings_and_the_decision(run_cli):
     assert result["current"]["fewest_changes"]["change"]["dropped"] == ["erp"]
 
 
-def test_objectives_keep_the_order_in_which_they_are_typed(run_cli):
+def test_solve_preserves_objective_order(run_cli):
     typed = ["--minimize", "risk", "--maximize=value", "--minimize", "count"]
     result = json.loads(run_cli("solve", *typed, "plan.csv", "--json").out)
     assert list(result["objectives"].items()) == [
@@ -83,7 +83,7 @@ def test_objectives_keep_the_order_in_which_they_are_typed(run_cli):
     ]
 
 
-def test_explain_names_the_cost_the_displaced_and_the_block(run_cli):
+def test_explain_names_cost_displaced_and_block(run_cli):
     text = collapse_spaces(run_cli("explain", "plan.csv", "[bold]erp", *OPTIONS).out)
     assert "[bold]ERP (erp) is in no best portfolio." in text
     assert "the most Value falls by 35" in text
@@ -96,7 +96,7 @@ def test_explain_names_the_cost_the_displaced_and_the_block(run_cli):
     assert (result["project"], result["core_index"], result["proven"]) == ("crm", 0.5, True)
 
 
-def test_convert_keeps_the_options_both_ways(run_cli):
+def test_convert_keeps_options_both_ways(run_cli):
     assert run_cli("convert", "plan.csv", *OPTIONS, "--out", "a.json").code == 0
     assert run_cli("convert", "a.json", "--out", "b.xlsx").code == 0
     direct = json.loads(run_cli("solve", "plan.csv", *OPTIONS, "--json").out)["portfolios"]
@@ -105,7 +105,7 @@ def test_convert_keeps_the_options_both_ways(run_cli):
     assert mp.read("b.xlsx").names[1:3] == ("[bold]ERP", "=1+1")
 
 
-def test_the_template_solves_to_all_four_formats_and_is_never_replaced(run_cli, tmp_path):
+def test_template_solves_to_all_formats_without_being_overwritten(run_cli, tmp_path):
     assert run_cli("template").code == 0
     before = (tmp_path / "template.xlsx").read_bytes()
     outs = [f"--out=result.{suffix}" for suffix in ("json", "csv", "xlsx", "html")]
@@ -128,7 +128,7 @@ def test_the_template_solves_to_all_four_formats_and_is_never_replaced(run_cli, 
     assert (tmp_path / "template.xlsx").read_bytes() == before
 
 
-def test_the_fewest_changes_need_not_reach_the_front(run_cli):
+def test_fewest_changes_may_stop_below_front(run_cli):
     run_cli("template")
     result = json.loads(run_cli("solve", "template.xlsx", "--current", "today", "--json").out)
     fewest, nearest = (result["current"][key] for key in ("fewest_changes", "nearest_efficient"))
@@ -136,7 +136,7 @@ def test_the_fewest_changes_need_not_reach_the_front(run_cli):
     assert (fewest["row"], fewest["change"]["losses"], fewest["proven"]) == (None, [], True)
 
 
-def test_a_report_replaces_a_users_workbook_only_with_force(run_cli, tmp_path):
+def test_report_overwrites_user_workbook_only_with_force(run_cli, tmp_path):
     run_cli("template", "--out", "own.xlsx")
     content = (tmp_path / "own.xlsx").read_bytes()
     result = run_cli("solve", "plan.json", "--out", "own.xlsx")
@@ -146,9 +146,7 @@ def test_a_report_replaces_a_users_workbook_only_with_force(run_cli, tmp_path):
     assert run_cli("solve", "plan.json", "--out", "own.xlsx").code == 0
 
 
-def test_a_budget_cut_gives_the_fewest_changes_and_what_each_further_one_recovers(
-    run_cli, tmp_path
-):
+def test_budget_cut_reports_fewest_changes_and_recovery_steps(run_cli, tmp_path):
     rows = [("dam", 60, 100), ("road", 40, 50), ("park", 30, 30)]
     data = {
         "periods": [2027, 2028],
@@ -171,9 +169,7 @@ def test_a_budget_cut_gives_the_fewest_changes_and_what_each_further_one_recover
     assert "2028: in 1 best portfolio." in text
 
 
-def test_an_uncertain_budget_states_the_chance_of_overspending_and_a_working_remedy(
-    run_cli, tmp_path
-):
+def test_uncertain_budget_reports_overspend_probability_and_valid_remedy(run_cli, tmp_path):
     costs = {"safe": [50] * 4, "risky": [10, 20, 30, 140]}
     data = {
         "objectives": {"value": "max"},
@@ -186,10 +182,10 @@ def test_an_uncertain_budget_states_the_chance_of_overspending_and_a_working_rem
     assert "The budget holds only on average. The chance of breaking it: A 25%." in text
     (limit,) = re.findall(r'add --limit "(.*?)"', text)
     result = json.loads(run_cli("solve", "risk.json", "--limit", limit, "--json").out)
-    assert [each["projects"] for each in result["portfolios"]] == [["safe"]]
+    assert [portfolio["projects"] for portfolio in result["portfolios"]] == [["safe"]]
 
 
-def test_a_tolerance_leads_the_summary_with_the_gap(run_cli):
+def test_summary_leads_with_gap_under_tolerance(run_cli):
     run_cli("generate", "--family", "start-years", "--projects", "60", "--out", "large.json")
     result = run_cli("solve", "large.json", "--tolerance", "10%", "--time-limit", "60")
     (gap,) = re.findall(r"approximate: no plan is more than (\S+)% better", result.out)
@@ -208,7 +204,7 @@ def test_a_tolerance_leads_the_summary_with_the_gap(run_cli):
         ("template --out new.csv", ".xlsx"),
     ],
 )
-def test_bad_input_is_one_message_before_any_solve(run_cli, monkeypatch, command, named):
+def test_solve_rejects_bad_input_before_solving(run_cli, monkeypatch, command, named):
     monkeypatch.setattr(mp, "solve", lambda *_, **__: pytest.fail("solved in vain"))
     result = run_cli(*command.split())
     assert (result.code, result.out, len(result.err.splitlines())) == (2, "", 1)

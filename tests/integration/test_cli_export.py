@@ -38,7 +38,7 @@ def run_on_plan(run_cli):
     return lambda command, *options: run_cli(command, "plan.json", *options)
 
 
-def test_sensitivity_scales_every_cap_on_the_column(run_on_plan):
+def test_sensitivity_scales_every_cap_on_column(run_on_plan):
     result = run_on_plan("sensitivity", "--factors", "1.5, 0.1,50%,1", "--json")
     runs = json.loads(result.out, parse_float=Fraction)["runs"]
     assert result.code == 0
@@ -50,7 +50,7 @@ def test_sensitivity_scales_every_cap_on_the_column(run_on_plan):
         assert run["best"] == ({"profit": best[0], "risk": -best[1]} if best else {})
 
 
-def test_sensitivity_prints_and_plots_the_best_totals(run_on_plan):
+def test_sensitivity_prints_and_plots_best_totals(run_on_plan):
     sensitivity = compute_sensitivity(mp.Instance.from_dict(create_plan()), [0.1, 0.5, 1])
     best_axes, front_axes = sensitivity.draw_figure().axes
     runs = sensitivity.runs[1:]
@@ -86,7 +86,7 @@ def test_bad_options_get_one_message_and_no_file(run_on_plan, arguments, message
 
 
 @pytest.mark.parametrize("name", ["model.lp", "model.mps", "model.bqm.json"])
-def test_export_replaces_only_an_earlier_export(run_on_plan, name):
+def test_export_replaces_only_earlier_export(run_on_plan, name):
     arguments = ["export", "--out", name, "--objective-weights", "profit=1, risk=0.5"]
     assert [run_on_plan(*arguments).code for _ in range(2)] == [0, 0]
     Path(name).write_text("a model of my own")
@@ -94,7 +94,7 @@ def test_export_replaces_only_an_earlier_export(run_on_plan, name):
     assert Path(name).read_text() == "a model of my own"
 
 
-def test_a_tail_is_refused_as_a_qubo(run_cli):
+def test_qubo_export_rejects_tail(run_cli):
     data = {
         "projects": [{"id": "a", "gain": {"scenarios": [1, 5]}}],
         "metrics": {"worst": {"sum": {"gain": 1}, "tail": {"side": "low", "share": 0.5}}},
@@ -105,7 +105,7 @@ def test_a_tail_is_refused_as_a_qubo(run_cli):
     assert result.code == 2 and '"worst" is a tail metric' in result.err
 
 
-def test_sensitivity_rounds_a_discounted_total(run_cli):
+def test_sensitivity_rounds_discounted_total(run_cli):
     metrics = {"npv": {"sum": {"profit": 1}, "discount_rate": 0.07}}
     plan = create_plan() | {"metrics": metrics, "objectives": {"npv": "max"}}
     Path("plan.json").write_text(json.dumps(plan))

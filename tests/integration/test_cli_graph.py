@@ -10,7 +10,7 @@ from moportfolio.data import EXAMPLE
 CITIES, NETWORK = EXAMPLE.with_name("cities.csv"), EXAMPLE.with_name("network.csv")
 
 
-def test_the_result_and_the_trace_are_saved(run_cli, tmp_path):
+def test_graph_saves_result_and_trace(run_cli, tmp_path):
     (tmp_path / "star.csv").write_text("=$\\hub$,a\n=$\\hub$,b\n=$\\hub$,c\n")
     outputs = ["--out", "a.json", "--trace", "t.csv", "--trace", "t.svg", "--trace", "t.json"]
     for _ in range(2):  # the second run replaces the outputs of the first
@@ -28,25 +28,25 @@ def test_the_result_and_the_trace_are_saved(run_cli, tmp_path):
 
 
 @pytest.mark.parametrize(("option", "name"), [("--out", "mine.json"), ("--trace", "mine.csv")])
-def test_only_force_replaces_another_file(run_cli, tmp_path, option, name):
+def test_graph_overwrites_user_file_only_with_force(run_cli, tmp_path, option, name):
     (path := tmp_path / name).write_text("mine")
     arguments = ["graph", "cut", NETWORK, "--method", "agent", option, name]
     assert ("--force" in run_cli(*arguments).err, path.read_text()) == (True, "mine")
     assert (run_cli(*arguments, "--force").code, "value" in path.read_text("utf-8")) == (0, True)
 
 
-def test_reader_options_reach_the_reader(run_cli, tmp_path):
+def test_reader_options_reach_reader(run_cli, tmp_path):
     (tmp_path / "a.csv").write_bytes("from;to;км;мин\nа;б;1.200;5\nа;в;950;6\n".encode("cp1251"))
     options = ["--encoding", "cp1251", "--weight", "км", "--decimal", ",", "--json"]
     assert json.loads(run_cli("graph", "cut", "a.csv", *options).out)["value"] == 2150
 
 
-def test_examples_are_summarised(run_cli):
+def test_graph_summarizes_examples(run_cli):
     assert "through 40 nodes" in run_cli("graph", "tour", CITIES, "--method", "agent").out
     assert "40 nodes and 76 edges" in run_cli("graph", "cut", NETWORK, "--method", "agent").out
 
 
-def test_a_trained_policy_is_accepted_only_for_its_own_problem(run_cli):
+def test_graph_accepts_policy_only_for_matching_problem(run_cli):
     pytest.importorskip("torch")
     process = run_cli("train", "cut", "--out", "p.safetensors", "--steps", 200, "--device", "cpu")
     assert (process.code, "loss" in process.err) == (0, True)

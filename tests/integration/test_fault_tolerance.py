@@ -31,7 +31,7 @@ def instance(tmp_path):
 
 @posix_only
 @pytest.mark.parametrize("suffix", [".json", ".xlsx", ".html"])
-def test_a_full_disk_leaves_the_earlier_output(instance, suffix):
+def test_write_preserves_old_output_on_full_disk(instance, suffix):
     (out := instance.with_name("out" + suffix)).write_text("earlier")
     cap = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))"
     result = run_process("solve", instance, "--out", out, "--force", preamble=cap)
@@ -42,7 +42,7 @@ def test_a_full_disk_leaves_the_earlier_output(instance, suffix):
 
 @posix_only
 @pytest.mark.parametrize(("name", "code"), [("SIGKILL", -9), ("SIGINT", 130)])
-def test_a_signal_while_writing_leaves_the_earlier_output(tmp_path, name, code):
+def test_write_preserves_old_output_on_signal(tmp_path, name, code):
     (out := tmp_path / "out.json").write_text("earlier")
     patch = (
         "import os, signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
@@ -53,7 +53,7 @@ def test_a_signal_while_writing_leaves_the_earlier_output(tmp_path, name, code):
 
 
 @posix_only
-def test_a_full_standard_output_is_one_message(instance):
+def test_cli_prints_one_error_for_full_stdout(instance):
     out = instance.with_name("out.json")
     with open("/dev/full", "w") as full:
         result = run_process("solve", instance, "--json", "--out", out, stdout=full)
@@ -62,16 +62,19 @@ def test_a_full_standard_output_is_one_message(instance):
 
 
 @posix_only
-def test_closed_streams_do_not_stop_a_solve(instance):
+def test_closed_streams_do_not_stop_solve(instance):
     out = instance.with_name("out.json")
     result = run_process("solve", instance, "--out", out, preexec_fn=lambda: os.closerange(1, 3))
     assert result.returncode == 0 and json.loads(out.read_text())["status"] == "complete"
 
 
-def test_threads_get_the_answers_that_one_caller_gets():
+def test_threads_get_answers_that_one_caller_gets():
     instances = [mp.generate(40, synergy=True, seed=seed) for seed in range(2)]
     jobs = [
-        *(lambda each=each: mp.solve(each).values.tolist() for each in instances * 2),
+        *(
+            lambda instance=instance: mp.solve(instance).values.tolist()
+            for instance in instances * 2
+        ),
         *[lambda: routing.route(TOWN, "depot", ["A2", "A3", "A4"]).length] * 2,
         *[lambda: graphs.solve("cover", NETWORK, "agent").nodes] * 2,
     ]
@@ -81,7 +84,7 @@ def test_threads_get_the_answers_that_one_caller_gets():
 
 
 @posix_only
-def test_an_interrupt_in_a_callback_from_c_ends_the_command(tmp_path):
+def test_cli_exits_on_interrupt_in_c_callback(tmp_path):
     patch = (
         "import ctypes, os\n"
         "def interrupt(_): raise KeyboardInterrupt\n"
@@ -91,7 +94,7 @@ def test_an_interrupt_in_a_callback_from_c_ends_the_command(tmp_path):
     assert (result.returncode, result.stderr) == (130, "")
 
 
-def test_a_damaged_compile_cache_is_replaced(tmp_path):
+def test_kernel_cache_replaces_corrupt_files(tmp_path):
     script = (
         "import numpy as np, moportfolio as mp\n"
         "from moportfolio.portfolio.results.verification import verify_solutions\n"

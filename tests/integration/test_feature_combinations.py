@@ -31,10 +31,11 @@ def generate_combined_plan(seed):
 
 
 def assert_gap_holds(front, oracle, plans):
-    returned = [decode_portfolio(each.projects, each.schedule) for each in front]
+    returned = [decode_portfolio(portfolio.projects, portfolio.schedule) for portfolio in front]
     assert all(plan in plans for plan in returned)
     points, candidates = (
-        np.array([oracle.compute_gains(plan) for plan in each], float) for each in (returned, plans)
+        np.array([oracle.compute_gains(plan) for plan in plan_list], float)
+        for plan_list in (returned, plans)
     )
     scales = np.abs(points).max(axis=0)
     differences = (candidates[:, None] - points) / np.where(scales > 0, scales, 1)
@@ -43,7 +44,7 @@ def assert_gap_holds(front, oracle, plans):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_solve_and_explain_meet_the_tolerance(seed):
+def test_solve_and_explain_meet_tolerance(seed):
     data, oracle, feasible = generate_combined_plan(seed)
     instance = mp.Instance.from_dict(data)
     assert_gap_holds(mp.solve(instance, tolerance=TOLERANCE), oracle, feasible)
@@ -61,7 +62,7 @@ def test_solve_and_explain_meet_the_tolerance(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_every_export_is_right_or_refused(seed, tmp_path):
+def test_export_matches_oracle_or_raises(seed, tmp_path):
     data, oracle, _ = generate_combined_plan(seed)
     instance, weights = mp.Instance.from_dict(data), create_weights(data)
     for name in ("model.lp", "model.mps"):
@@ -74,7 +75,7 @@ def test_every_export_is_right_or_refused(seed, tmp_path):
 
 
 @pytest.mark.parametrize("seed", SEEDS[:4])
-def test_every_output_is_written_and_the_result_reads_back(seed, tmp_path):
+def test_outputs_write_and_result_round_trips(seed, tmp_path):
     instance = mp.Instance.from_dict(generate_combined_plan(seed)[0])
     decision = mp.decide(mp.solve(instance, tolerance=TOLERANCE))
     for suffix in ("json", "csv", "xlsx", "html"):
@@ -84,4 +85,6 @@ def test_every_output_is_written_and_the_result_reads_back(seed, tmp_path):
         decision.front.status,
         decision.front.relative_gap,
     )
-    assert [each.schedule for each in loaded] == [each.schedule for each in decision.front]
+    assert [portfolio.schedule for portfolio in loaded] == [
+        portfolio.schedule for portfolio in decision.front
+    ]

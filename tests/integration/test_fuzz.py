@@ -371,7 +371,7 @@ def is_accepted(fuzzer, directory, seed):
 
 
 @pytest.mark.parametrize("fuzzer", SEED_COUNTS, ids=lambda fuzzer: fuzzer.__name__)
-def test_mutated_input_is_accepted_or_rejected(fuzzer, tmp_path):
+def test_read_accepts_mutated_input_or_raises_input_error(fuzzer, tmp_path):
     outcomes = {is_accepted(fuzzer, tmp_path, seed) for seed in range(SEED_COUNTS[fuzzer])}
     assert outcomes == {True, False}
 

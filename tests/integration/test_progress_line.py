@@ -12,7 +12,7 @@ class TerminalStream(io.StringIO):
         return True
 
 
-def test_the_line_leads_with_the_relative_gap(monkeypatch):
+def test_progress_line_leads_with_relative_gap(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stderr", stream := TerminalStream())
     monkeypatch.setattr(progress, "INITIAL_DELAY_SECONDS", 0)

@@ -12,7 +12,8 @@ import pytest
 
 import moportfolio as mp
 from moportfolio.core.status import Status
-from moportfolio.portfolio.schema.source import Skipped, Source
+from moportfolio.formats.tabular.table import Skipped
+from moportfolio.portfolio.schema.source import Source
 from moportfolio.report import page as report_page
 from tests.support.browser import (
     launch_browser,
@@ -102,7 +103,7 @@ def assert_row_selected(page, front, row):
     assert read_totals(page) == front[row].totals
 
 
-def test_the_keyboard_reaches_the_whole_true_front(open_report, decision):
+def test_keyboard_navigation_reaches_whole_front(open_report, decision):
     oracle, shown = PlanOracle(create_document()), read_front(open_report(decision))
     points = [(totals[VALUE], -totals["risk"]) for totals, _ in shown]
     assert sorted(points) == sorted(oracle.compute_front())
@@ -111,7 +112,7 @@ def test_the_keyboard_reaches_the_whole_true_front(open_report, decision):
         assert oracle.compute_gains(create_plan(ids)) == point
 
 
-def test_a_clicked_point_is_shown_compared_and_kept_on_reload(open_report, decision):
+def test_point_click_selects_compares_and_persists_on_reload(open_report, decision):
     page, front = open_report(decision), decision.front
     row = next(row for row in range(len(front)) if all(row != e.row for e in decision.shortlist))
     box = page.locator(f'#front .points [data-row="{row}"]').bounding_box()
@@ -137,7 +138,7 @@ def test_a_clicked_point_is_shown_compared_and_kept_on_reload(open_report, decis
     assert "better" in value and "worse" in risk
 
 
-def test_a_card_brings_its_projects_and_changes_into_view(open_report, decision):
+def test_card_click_scrolls_to_projects_and_changes(open_report, decision):
     page, entry = open_report(decision), decision.shortlist[1]
     page.locator(".card").nth(1).click()
     assert_row_selected(page, decision.front, entry.row)
@@ -146,7 +147,7 @@ def test_a_card_brings_its_projects_and_changes_into_view(open_report, decision)
         assert 0 < page.locator(selector).bounding_box()["y"] < page.viewport_size["height"] - 50
 
 
-def test_thresholds_filter_and_the_choice_downloads(open_report, decision):
+def test_thresholds_filter_and_choice_downloads(open_report, decision):
     page, front = open_report(decision), decision.front
     threshold = front.totals(VALUE)[1]
     enter_text(page, "#threshold-0", threshold)
@@ -175,7 +176,7 @@ def test_users_text_stays_text_and_equal_names_differ(open_report, decision):
     assert sorted(read_project_ids(page, "#project-table")) == ["p8", "p9"]
 
 
-def test_a_project_says_why_it_is_out_and_what_including_it_costs(open_report, monkeypatch):
+def test_project_dialog_shows_exclusion_reason_and_forcing_cost(open_report, monkeypatch):
     monkeypatch.setattr("moportfolio.analysis.decision.MIN_FORCING_SECONDS", 60)
     rules = [{"include": ["p0"]}, {"exclude": ["p1"]}]
     document = create_document(objectives={VALUE: "max"}, budget=90, rules=rules)
@@ -218,10 +219,10 @@ def test_three_objectives_can_be_put_on_either_axis(open_report):
     assert page.locator("#parallel .axis-title").all_text_contents() == [VALUE, "risk", "jobs"]
 
 
-def test_one_objective_shows_every_digit(open_report):
+def test_single_objective_page_shows_all_digits(open_report):
     amounts = [Decimal("123456789012345678.91"), Decimal("-0.07")]
     document = {
-        "projects": [{"id": str(index), "value": each} for index, each in enumerate(amounts)],
+        "projects": [{"id": str(index), "value": amount} for index, amount in enumerate(amounts)],
         "objectives": {"value": "max"},
         "rules": [{"include": ["1"]}],
     }
@@ -246,7 +247,7 @@ def test_results_without_proof_or_portfolios_say_so(open_report, decision):
         assert "with proof" not in shown
 
 
-def test_a_number_gives_that_portfolio_or_a_message(open_report, decision, monkeypatch):
+def test_portfolio_number_field_selects_or_shows_error(open_report, decision, monkeypatch):
     monkeypatch.setattr(report_page, "MAX_ROW_COUNT", 3)
     page, front = open_report(decision), decision.front
     assert f"of the {len(front)} portfolios" in page.inner_text("#trade-offs")
@@ -263,15 +264,17 @@ def test_a_number_gives_that_portfolio_or_a_message(open_report, decision, monke
     assert f"from 1 to {len(front)}" in outcomes[-1]
 
 
-def test_a_crowded_front_zooms_and_a_distant_plan_does_not_flatten_it(open_report):
+def test_chart_zooms_dense_front_and_clips_distant_plan(open_report):
     projects = [{"id": f"p{index}", "profit": 2**index, "risk": 2**index} for index in range(11)]
     projects += [{"id": f"x{index}", "profit": -1000, "risk": 1000} for index in range(120)]
     front = solve_document({"projects": projects})
-    page = open_report(mp.decide(front, [each["id"] for each in projects], time_limit=0.2))
+    page = open_report(mp.decide(front, [project["id"] for project in projects], time_limit=0.2))
     points = page.locator("#front .points circle")
     assert points.count() < len(front) == 2**11
     assert "Today (off the chart)" in page.text_content("#front")
-    chart, cloud = (page.locator(each).bounding_box() for each in ("#front", "#front .points"))
+    chart, cloud = (
+        page.locator(selector).bounding_box() for selector in ("#front", "#front .points")
+    )
     assert cloud["width"] > 0.7 * chart["width"]
     x, y = cloud["x"] + cloud["width"] / 2, cloud["y"] + cloud["height"] / 2
     page.mouse.move(x - 30, y - 30)
@@ -317,7 +320,7 @@ def create_ten_year_plan():
     }
 
 
-def test_the_schedule_shows_each_years_spend_and_carry_over(open_report):
+def test_schedule_shows_yearly_spend_and_carry_over(open_report):
     document = create_ten_year_plan()
     front, oracle = solve_document(document), PlanOracle(document)
     page = open_report(front)
@@ -343,7 +346,7 @@ def test_the_schedule_shows_each_years_spend_and_carry_over(open_report):
             assert row.count() == 0
 
 
-def test_a_ten_year_plan_prints_in_full_and_legibly(open_report, tmp_path):
+def test_print_renders_ten_year_plan_completely(open_report, tmp_path):
     document = create_ten_year_plan()
     for year in YEARS:
         for index, project in enumerate(document["projects"]):
@@ -356,7 +359,7 @@ def test_a_ten_year_plan_prints_in_full_and_legibly(open_report, tmp_path):
     subprocess.run(["pdftotext", "-bbox", "report.pdf", "words.html"], cwd=tmp_path, check=True)
     words = ElementTree.parse(tmp_path / "words.html").findall(".//{*}word")
     texts = [word.text for word in words]
-    grants = {f"{each[f'grant {year}']:,}" for each in document["projects"] for year in YEARS}
+    grants = {f"{project[f'grant {year}']:,}" for project in document["projects"] for year in YEARS}
     assert grants | limit_cells | set(map(str, YEARS)) <= set(texts)
     marks = [entry.letter for entry in decision.shortlist]
     assert f"cost {' '.join(marks)}" in " ".join(texts) or f"risk {' '.join(marks)}" in " ".join(
@@ -367,11 +370,11 @@ def test_a_ten_year_plan_prints_in_full_and_legibly(open_report, tmp_path):
     assert min(heights) >= 7
 
 
-def test_outcomes_and_overruns_match_the_scenarios(open_report):
+def test_outcomes_and_overruns_match_scenarios(open_report):
     costs = {"a": [10, 10, 10, 50], "b": [20, 20, 30, 30], "c": [5, 5, 5, 5]}
     document = {
         "projects": [
-            {"id": key, "value": 9, "cost": {"scenarios": each}} for key, each in costs.items()
+            {"id": key, "value": 9, "cost": {"scenarios": cost}} for key, cost in costs.items()
         ],
         "objectives": {"value": "max"},
         "budget": 50,
@@ -385,7 +388,7 @@ def test_outcomes_and_overruns_match_the_scenarios(open_report):
 
 
 @pytest.mark.parametrize("create", [create_document, create_ten_year_plan])
-def test_the_page_fits_a_phone(open_report, create):
+def test_page_fits_phone_viewport(open_report, create):
     page = open_report(solve_document(create()))
     page.set_viewport_size(PHONE)
     page.wait_for_function("document.querySelector('#front svg').viewBox.baseVal.width < 390")
@@ -394,7 +397,7 @@ def test_the_page_fits_a_phone(open_report, create):
     assert box["x"] + box["width"] <= PHONE["width"]
 
 
-def test_the_theme_follows_the_system_and_its_button(open_report, decision):
+def test_theme_follows_system_and_toggle(open_report, decision):
     page = open_report(decision)
 
     def is_dark():
@@ -408,7 +411,7 @@ def test_the_theme_follows_the_system_and_its_button(open_report, decision):
     assert not is_dark()
 
 
-def test_a_viewer_without_javascript_gets_the_tables(browser, decision, tmp_path):
+def test_page_shows_tables_without_javascript(browser, decision, tmp_path):
     mp.write(decision, path := tmp_path / "report.html")
     with open_page(browser, path.as_uri(), java_script_enabled=False) as page:
         page.goto(path.as_uri())

@@ -37,7 +37,7 @@ DOCUMENT = {
 }
 MULTI_YEAR_DOCUMENT = {
     "periods": [2027, 2028],
-    "projects": [each | {"starts": [2027, 2028]} for each in DOCUMENT["projects"][:4]],
+    "projects": [project | {"starts": [2027, 2028]} for project in DOCUMENT["projects"][:4]],
     "objectives": DOCUMENT["objectives"],
     "limits": [{"name": "capital", "column": "cost", "per_period": True, "max": [75, 40]}],
 }
@@ -144,7 +144,7 @@ def assert_solve_matches(page, document=DOCUMENT, **changes):
     assert_front_matches(page, document, **changes)
 
 
-def test_forced_projects_change_the_front_and_can_be_undone(page):
+def test_forced_projects_change_front_and_can_be_undone(page):
     assert_solve_matches(page)
     force_project(page, "bridge", "include")
     assert_solve_matches(page, rules=[INCLUDE_BRIDGE])
@@ -168,7 +168,7 @@ def test_forced_projects_change_the_front_and_can_be_undone(page):
     assert_solve_matches(page, rules=[EXCLUDE_SCHOOL])
 
 
-def test_limits_move_and_a_rejected_limit_can_be_corrected(page):
+def test_limits_move_and_rejected_limit_can_be_corrected(page):
     page.click("#limit-0-down")
     assert_solve_matches(page, budget=90)
     enter_text(page, "#bound-0-0", "72.5")
@@ -184,7 +184,7 @@ def test_limits_move_and_a_rejected_limit_can_be_corrected(page):
     assert page.input_value("#new-limit") == "" and page.locator("#toast").count() == 0
 
 
-def test_objectives_are_added_removed_and_reversed(page):
+def test_sidebar_adds_removes_and_reverses_objectives(page):
     page.select_option("#add-objective", label="jobs")
     assert_solve_matches(page, objectives={"benefit": "max", "risk": "min", "jobs": "max"})
     page.get_by_label("Remove the objective risk").click()
@@ -193,7 +193,7 @@ def test_objectives_are_added_removed_and_reversed(page):
     assert_solve_matches(page, objectives={"benefit": "max", "jobs": "min"})
 
 
-def test_a_start_year_is_pinned_and_yearly_budgets_are_scaled(page):
+def test_sidebar_pins_start_and_scales_yearly_budgets(page):
     upload_file(page, "years.json", json.dumps(MULTI_YEAR_DOCUMENT))
     page.click("#confirm-options")
     assert_solve_matches(page, MULTI_YEAR_DOCUMENT)
@@ -201,8 +201,8 @@ def test_a_start_year_is_pinned_and_yearly_budgets_are_scaled(page):
     page.select_option("#pin-start", label="2028")
     page.click("#dialog-include")
     projects = [
-        each | {"starts": [2028]} if each["id"] == "park" else each
-        for each in MULTI_YEAR_DOCUMENT["projects"]
+        project | {"starts": [2028]} if project["id"] == "park" else project
+        for project in MULTI_YEAR_DOCUMENT["projects"]
     ]
     pinned = MULTI_YEAR_DOCUMENT | {"projects": projects, "rules": [{"include": ["park"]}]}
     assert_solve_matches(page, pinned)
@@ -217,7 +217,7 @@ def test_a_start_year_is_pinned_and_yearly_budgets_are_scaled(page):
     assert [cells[1] for cells in read_rows(page, "#budget-0")] == ["67.5", "36.0"]
 
 
-def test_the_explanation_states_the_cost_of_forcing_a_project(page):
+def test_explanation_states_forcing_cost(page):
     page.press('#project-table [data-project="bridge"]', "Enter")
     page.wait_for_selector("#explanation h3")
     text = page.inner_text("#explanation")
@@ -231,7 +231,7 @@ def test_the_explanation_states_the_cost_of_forcing_a_project(page):
     page.wait_for_selector("#project-dialog", state="detached")
 
 
-def test_a_remedy_moves_the_limit_of_an_infeasible_what_if(page):
+def test_remedy_moves_limit_of_infeasible_what_if(page):
     force_project(page, "bridge", "include")
     enter_text(page, "#bound-0-0", 50)
     wait_for_solve(page)
@@ -244,7 +244,7 @@ def test_a_remedy_moves_the_limit_of_an_infeasible_what_if(page):
     assert_solve_matches(page, budget=60, rules=[INCLUDE_BRIDGE])
 
 
-def test_a_remedy_drops_a_rule_or_a_forced_choice(page):
+def test_remedy_drops_rule_or_forced_choice(page):
     rule = {"name": "one site", "at_most_one": ["bridge", "school"]}
     upload_file(page, "rules.json", json.dumps(DOCUMENT | {"rules": [rule]}))
     page.click("#confirm-options")
@@ -259,7 +259,7 @@ def test_a_remedy_drops_a_rule_or_a_forced_choice(page):
     assert_solve_matches(page, rules=[rule, INCLUDE_BRIDGE])
 
 
-def test_what_ifs_are_compared_and_survive_a_reload_and_a_restart(
+def test_what_ifs_compare_and_persist_across_reload_and_restart(
     page, browser, data_directory, input_path
 ):
     force_project(page, "bridge", "include")
@@ -301,7 +301,7 @@ def test_what_ifs_are_compared_and_survive_a_reload_and_a_restart(
             assert int(re.match(r"\d+", benefit)[0]) == front[-1][0]
 
 
-def test_every_export_holds_the_what_if(page, browser, tmp_path):
+def test_exports_include_what_if(page, browser, tmp_path):
     force_project(page, "bridge", "include")
     page.click("#card-B")
     selected_totals, expected_front = read_totals(page), compute_front(rules=[INCLUDE_BRIDGE])
@@ -326,7 +326,7 @@ def test_every_export_holds_the_what_if(page, browser, tmp_path):
         assert_front_matches(report, rules=[INCLUDE_BRIDGE])
 
 
-def test_the_unclear_cells_of_an_upload_are_settled_on_the_page(page):
+def test_setup_resolves_ambiguous_cells(page):
     lines = ["id;cost;benefit;risk", "dam;1,234;45;4", "road;340;tbc;3", "pool;85;31;6"]
     upload_file(page, "projects.csv", "\n".join([*lines, "Total;;;"]))
     assert [cells[1] for cells in read_rows(page, "#preview-rows")] == ["dam", "road", "pool"]
@@ -349,7 +349,7 @@ def test_the_unclear_cells_of_an_upload_are_settled_on_the_page(page):
     assert_solve_matches(page, projects=projects, budget=1400)
 
 
-def test_rows_that_share_an_id_are_offered_as_options(page):
+def test_setup_offers_duplicate_ids_as_options(page):
     upload_file(page, "options.csv", "id,option,cost,benefit\na,full,9,7\na,half,4,5\nb,full,5,3")
     page.select_option("#add-objective", label="benefit")
     wait_for_preview(page)
@@ -360,7 +360,7 @@ def test_rows_that_share_an_id_are_offered_as_options(page):
     assert read_totals(page)["benefit"] == 7 + 3
 
 
-def test_two_tabs_keep_their_own_what_ifs(page, url):
+def test_tabs_keep_separate_what_ifs(page, url):
     other = page.context.new_page()
     other.goto(url)
     wait_for_solve(other)
@@ -390,7 +390,7 @@ def test_markup_in_names_stays_text(page):
 
 
 @pytest.mark.parametrize("kind", ["basic", "multi-year", "uncertain", "manufacturer"])
-def test_each_example_opens_and_fits_a_phone(page, kind):
+def test_examples_open_and_fit_phone_viewport(page, kind):
     page.set_viewport_size({"width": 390, "height": 800})
     page.click(".brand")
     page.click(f"#example-{kind}")
@@ -403,7 +403,7 @@ def test_each_example_opens_and_fits_a_phone(page, kind):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
-def test_a_long_solve_shows_progress_and_keeps_its_result_when_stopped(page, tmp_path):
+def test_long_solve_shows_progress_and_keeps_result_on_stop(page, tmp_path):
     mp.write(mp.generate(300, seed=1, family="multi-year"), tmp_path / "large.json")
     upload_file(page, "large.json", (tmp_path / "large.json").read_text())
     page.click("#confirm-options")

@@ -12,7 +12,8 @@ from openpyxl.utils.escape import unescape
 
 import moportfolio as mp
 from moportfolio.core.status import Status
-from moportfolio.portfolio.schema.source import Skipped, Source
+from moportfolio.formats.tabular.table import Skipped
+from moportfolio.portfolio.schema.source import Source
 from moportfolio.report import listing, sheets, workbook, write_report
 
 SPECIAL_NAMES = ["=1+1", "</script>", "<b>a</b>", " b ", "<r>&</r>", "_x0041_ &amp;", "c\x07\nd"]
@@ -79,7 +80,7 @@ def list_members(front):
     return [set(portfolio.projects) for portfolio in front]
 
 
-def test_workbook_holds_numbers_text_and_a_chart(decision, load_report):
+def test_workbook_holds_numbers_text_and_chart(decision, load_report):
     book, front = load_report(decision), decision.front
     rows = read_records(book["Portfolios"])
     assert [[row[VALUE], row["risk"]] for row in rows] == front.values.tolist()
@@ -93,7 +94,7 @@ def test_workbook_holds_numbers_text_and_a_chart(decision, load_report):
     assert book["Summary"][first_entry.xVal.numRef.f.split("!")[1]].value == front.values[0, 1]
 
 
-def test_bulk_rows_equal_the_rows_that_xlsxwriter_writes(decision, load_report, monkeypatch):
+def test_bulk_rows_equal_rows_that_xlsxwriter_writes(decision, load_report, monkeypatch):
     def read_cells():
         book = load_report(decision)
         cells = [cell for name in ("Portfolios", "Projects") for row in book[name] for cell in row]
@@ -131,7 +132,7 @@ def test_differences_and_samples_keep_every_membership(decision, load_report, mo
         assert row["risk"] == front.totals("risk")[number - 1]
 
 
-def test_omitted_links_are_stated(load_report, monkeypatch):
+def test_workbook_states_omitted_links(load_report, monkeypatch):
     monkeypatch.setattr(workbook, "MAX_LINK_COUNT", 2)
     links = [{"between": ["p1", f"p{index}"], "cost": -index} for index in (2, 3, 4)]
     book = load_report(solve_example(links=links))
@@ -139,8 +140,8 @@ def test_omitted_links_are_stated(load_report, monkeypatch):
     assert "first 2 of the input's 3 links" in read_summary(book)
 
 
-def test_an_infeasible_result_names_the_cap_in_words(load_report):
-    marked = [each | {"now": "x"} for each in generate_projects()]
+def test_workbook_names_cap_of_infeasible_result(load_report):
+    marked = [project | {"now": "x"} for project in generate_projects()]
     front = solve_example(projects=marked, max_projects=1, rules=[{"include": ["p1", "p2"]}])
     book = load_report(mp.decide(front, "now"))
     assert dict(book["Record"].values)["Column of today's plan"] == "now"
@@ -148,7 +149,7 @@ def test_an_infeasible_result_names_the_cap_in_words(load_report):
     assert "max_projects" not in read_summary(book)
 
 
-def test_a_partial_result_leads_with_the_relative_gap(decision, load_report):
+def test_workbook_leads_with_relative_gap_if_partial(decision, load_report):
     partial = replace(decision.front, status=Status.PARTIAL, relative_gap=0.012301)
     summary = read_summary(load_report(partial))
     assert "Status: partial No plan is more than 1.24% better than one of these" in summary
@@ -169,7 +170,7 @@ def test_tables_continue_past_excels_limits(decision, load_report, monkeypatch):
     assert list(map(parse_ids, texts)) == list_members(decision.front)
 
 
-def test_the_schedule_sheet_adds_up_and_is_charted(load_report):
+def test_schedule_sheet_has_consistent_sums_and_chart(load_report):
     data = {
         "periods": [2027, 2028],
         "objectives": {"value": "max"},
@@ -206,10 +207,10 @@ def test_the_schedule_sheet_adds_up_and_is_charted(load_report):
     spend, gantt = book["Timeline A"]._charts
     assert spend.series[0].val.numRef.f == "'Schedule A'!$F$11:$H$11"
     bars = [[point.v for point in series.val.numRef.numCache.pt] for series in gantt.series]
-    assert [list(map(float, each)) for each in bars] == [[2027, 2028], [1, 2]]
+    assert [list(map(float, bar)) for bar in bars] == [[2027, 2028], [1, 2]]
 
 
-def test_the_outcomes_sheet_has_percentiles_chances_and_contributors(load_report):
+def test_outcomes_sheet_has_percentiles_probabilities_and_contributors(load_report):
     costs = {"safe": [50] * 4, "risky": [10, 20, 30, 140]}
     projects = [{"id": k, "value": 5, "cost": {"scenarios": v}} for k, v in costs.items()]
     data = {"objectives": {"value": "max"}, "budget": 100, "projects": projects}
@@ -220,7 +221,7 @@ def test_the_outcomes_sheet_has_percentiles_chances_and_contributors(load_report
     assert sorted(float(point.v) for point in shares)[-5:] == [0, 0.25, 0.25, 0.25, 0.25]
 
 
-def test_another_suffix_is_refused(decision, tmp_path):
+def test_write_rejects_unknown_suffix(decision, tmp_path):
     with pytest.raises(mp.InputError, match=r"\.html or \.xlsx"):
         write_report(decision, tmp_path / "report.pdf")
     assert not list(tmp_path.iterdir())

@@ -64,8 +64,8 @@ def test_imports_point_to_later_layers(package):
     violations = []
     for module, name in IMPORTS:
         pair = module, resolve_module(name)
-        if all(each.startswith(f"{package}.") for each in pair):
-            source, target = (each.removeprefix(f"{package}.").split(".")[0] for each in pair)
+        if all(member.startswith(f"{package}.") for member in pair):
+            source, target = (member.removeprefix(f"{package}.").split(".")[0] for member in pair)
             # The scripts in benchmarks/performance are not installed, and drive every interface.
             if (
                 ".performance." not in module
@@ -76,7 +76,7 @@ def test_imports_point_to_later_layers(package):
     assert violations == []
 
 
-def test_no_module_cycle_exists():
+def test_modules_have_no_import_cycle():
     graph = nx.DiGraph((module, resolve_module(name)) for module, name in IMPORTS)
     assert [cycle for cycle in nx.strongly_connected_components(graph) if len(cycle) > 1] == []
     # The top level exports names of `api` and below, so only later layers may import them.
@@ -88,12 +88,12 @@ def test_no_module_cycle_exists():
     assert importers <= {"cli", "web", "benchmarks", "baselines", "training"}
 
 
-def test_only_training_and_baselines_import_torch():
+def test_torch_imports_stay_in_training_and_baselines():
     parts = {module.split(".")[1] for module, name in IMPORTS if name.startswith("torch")}
     assert parts == {"training", "baselines"}
 
 
-def test_the_dependencies_are_the_libraries_imported():
+def test_dependencies_match_imports():
     libraries = {name.split(".")[0] for _, name in IMPORTS} - sys.stdlib_module_names
     providers = packages_distributions()
     required = libraries - {"moportfolio", *EXTRAS}
@@ -103,7 +103,7 @@ def test_the_dependencies_are_the_libraries_imported():
     assert {*EXTRAS.values(), "dev"} == set(PROJECT["project"]["optional-dependencies"])
 
 
-def test_every_package_is_in_the_wheel():
+def test_wheel_includes_all_packages():
     packages = {module.rpartition(".")[0] for module in MODULES} - {""}
     packages = packages - {"moportfolio.benchmarks.performance"} | {"moportfolio.data"}
     assert packages == set(PROJECT["tool"]["setuptools"]["packages"])

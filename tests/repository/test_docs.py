@@ -28,7 +28,12 @@ COMMAND_PAGE = DOCS / "command-line.md"
 SKIPPED_COMMAND = re.compile(r"pip install| serve\b| bench\b(?!.*--quick)| train\b(?!.*--steps)")
 OPTION = re.compile(r"(?<![\w|-])--[a-z][a-z-]*")
 OPTIONS = {
-    name: {option for each in command.params for option in each.opts if option.startswith("--")}
+    name: {
+        option
+        for parameter in command.params
+        for option in parameter.opts
+        if option.startswith("--")
+    }
     for name, command in get_command(app).commands.items()
 }
 parametrize_pages = pytest.mark.parametrize(
@@ -74,15 +79,14 @@ def test_examples_run(page, run_cli):
 
 
 @parametrize_pages
-def test_options_exist_also_in_commands_that_are_not_run(page):
+def test_options_of_unexecuted_commands_exist(page):
     text = page.read_text("utf-8")
     for block in list_blocks(text, "sh") + list_blocks(text, "text"):
         if re.match(r"\S*moportfolio ", block):
             for program, command, *arguments in parse_commands(block):
                 if Path(program).name == "moportfolio":
                     assert set(OPTION.findall(" ".join(arguments))) <= OPTIONS[command], block
-    script_options = {"--checkout", "--only"} if page.name == "bench.md" else set()
-    known_options = {"--help", "--version"}.union(script_options, *OPTIONS.values())
+    known_options = {"--help", "--version"}.union(*OPTIONS.values())
     assert set(OPTION.findall(" ".join(re.findall(r"`[^`]+`", read_prose(page))))) <= known_options
 
 
@@ -98,32 +102,32 @@ def test_links_resolve(page):
             assert anchor in anchors, link
 
 
-def test_the_readme_links_every_page():
+def test_readme_links_all_pages():
     assert {ROOT / link for link in list_links(README)} >= set(PAGES)
 
 
-def test_every_figure_is_shown():
+def test_docs_reference_all_figures():
     links = {page.parent / link for page in [README, *PAGES] for link in list_links(page)}
     assert links >= set((DOCS / "figures").iterdir())
 
 
-def test_the_overview_lists_exactly_the_commands():
+def test_overview_lists_exactly_all_commands():
     _, *rows = parse_tables(read_section(COMMAND_PAGE, "Command line"))[0]
     assert {name for row in rows for name in re.findall(r"`(\w+)`", row[0])} == set(OPTIONS)
 
 
 @pytest.mark.parametrize("command", OPTIONS)
-def test_every_option_is_in_the_section_of_its_command(command):
+def test_command_sections_list_all_options(command):
     if command == "bench":
         text = read_prose(DOCS / "bench.md")
     else:
         heading = re.search(rf"^## (.*\b{command}\b.*)", read_prose(COMMAND_PAGE), re.MULTILINE)[1]
         headings = [heading, "Output files", *["Input options"] * ("--budget" in OPTIONS[command])]
-        text = FENCE.sub("", "".join(read_section(COMMAND_PAGE, each) for each in headings))
+        text = FENCE.sub("", "".join(read_section(COMMAND_PAGE, heading) for heading in headings))
     assert OPTIONS[command] <= set(OPTION.findall(text))
 
 
-def test_the_paths_on_the_architecture_page_exist():
+def test_architecture_page_paths_exist():
     paths = re.findall(r"`([\w./]+(?:/|\.py|\.json|\.toml))`", read_prose(DOCS / "architecture.md"))
     package = ROOT / "moportfolio"
     bases = [ROOT, package, package / "portfolio", package / "routing"]

@@ -38,7 +38,7 @@ LIMITS = {
         "formats.tabular.table:MAX_CELLS",
         csv.field_size_limit(),
         "portfolio.readers.spreadsheet.projects:MAX_ROWS",
-        "portfolio.readers.spreadsheet.header:MAX_COLUMNS",
+        "formats.tabular.header:MAX_COLUMNS",
         "portfolio.readers.spreadsheet.periods:MAX_LATER_PERIODS",
     ],
     "Road networks": [
@@ -69,7 +69,7 @@ LIMITS = {
 
 
 @pytest.mark.parametrize("heading", LIMITS)
-def test_sizes_equal_the_constants(heading):
+def test_sizes_equal_constants(heading):
     [[_, *rows]] = parse_tables(read_section(DOCS / "limits.md", heading))
     for (label, text), limit in zip(rows, LIMITS[heading], strict=True):
         expected = pkgutil.resolve_name(f"moportfolio.{limit}") if isinstance(limit, str) else limit
@@ -77,5 +77,5 @@ def test_sizes_equal_the_constants(heading):
         assert size == expected, label
 
 
-def test_every_table_is_checked():
+def test_limit_checks_cover_all_tables():
     assert len(parse_tables((DOCS / "limits.md").read_text("utf-8"))) == len(LIMITS)

@@ -51,7 +51,7 @@ def assert_claims(heading, output, claims):
         assert match.expand(template) in output
 
 
-def test_the_tutorial_shows_the_shortlist_core_index_and_explanation(run_section):
+def test_tutorial_matches_shortlist_core_index_and_explanation(run_section):
     summary = run_section(GETTING_STARTED, "Solve")
     [[_, *rows]] = parse_tables(read_section(GETTING_STARTED, "The shortlist"))
     letters, labels, benefits, risks, changes = zip(*rows, strict=True)
@@ -86,7 +86,7 @@ def test_the_tutorial_shows_the_shortlist_core_index_and_explanation(run_section
     assert_claims(heading, run_section(GETTING_STARTED, heading), explanation_claims)
 
 
-def test_the_tutorial_shows_the_multi_year_results(run_section):
+def test_tutorial_matches_multi_year_results(run_section):
     claims = {
         r"spend of (\d+) projects": r": \1 projects",
         r"proves (\d+) best": r"complete: \1 portfolios",
@@ -98,7 +98,7 @@ def test_the_tutorial_shows_the_multi_year_results(run_section):
     assert_claims("Plan across years", run_section(GETTING_STARTED, "Plan across years"), claims)
 
 
-def test_the_json_and_csv_results_are_those_of_the_smallest_instance(run_cli):
+def test_documented_json_and_csv_match_smallest_instance(run_cli):
     Path("plan.json").write_text(read_block(FORMATS, "JSON", "json"))
     result = json.loads(run_cli("solve", "plan.json", "--json", "--out", "front.csv").out)
     expected = json.loads(read_block(RESULTS, "JSON", "json"))
@@ -115,14 +115,14 @@ def test_the_json_and_csv_results_are_those_of_the_smallest_instance(run_cli):
     assert expected_rows == [header, first, [expected_rows[-1][0], *last[1:]]]
 
 
-def test_the_error_for_an_unknown_id_is_as_shown(run_cli):
+def test_documented_error_matches_for_unknown_id(run_cli):
     document = json.loads(read_block(FORMATS, "JSON", "json"))
     document["links"][0]["between"][1] = "SSO"
     Path("plan.json").write_text(json.dumps(document))
     assert run_cli("solve", "plan.json").err == f"Error: {read_block(FORMATS, 'Formats', 'text')}"
 
 
-def test_the_error_for_a_possible_total_is_as_shown(run_cli):
+def test_documented_error_matches_for_possible_total(run_cli):
     Path("plan.csv").write_text(
         "name,profit,risk\nDam,240,61\nPool,130,47\nPark,150,38\nRoad,110,23\nPlan 2027,630,169\n"
     )
@@ -130,7 +130,7 @@ def test_the_error_for_a_possible_total_is_as_shown(run_cli):
     assert collapse_whitespace(run_cli("solve", "plan.csv").err) == collapse_whitespace(expected)
 
 
-def test_the_error_for_missing_numbers_is_as_shown(run_cli):
+def test_documented_error_matches_for_missing_numbers(run_cli):
     lines = [
         f"p{row},{'TBD' if row in (5, 9) else row},{row % 7},{'' if row == 12 else row % 5}"
         for row in range(2, 42)
@@ -140,7 +140,7 @@ def test_the_error_for_missing_numbers_is_as_shown(run_cli):
     assert result.err == f"Error: {read_block(FORMATS, 'Numbers', 'text')}"
 
 
-def test_the_run_sheet_is_as_shown(run_section):
+def test_documented_run_sheet_matches_output(run_section):
     page, heading = DOCS / "routing.md", "From a street map to run sheets"
     run_section(page, heading)
     _, [header, *expected_rows] = parse_tables(read_section(page, heading))

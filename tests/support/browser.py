@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from decimal import Decimal
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 # Generous, since a first solve may have to compile.
 TIMEOUT_MILLISECONDS = 180_000
@@ -17,11 +18,12 @@ TIMEOUT_MILLISECONDS = 180_000
 
 @contextmanager
 def launch_browser():
-    api = pytest.importorskip("playwright.sync_api")
-    if not shutil.which("chromium"):
+    executable = shutil.which("chromium")
+    if not (executable or os.environ.get("CI")):
         pytest.skip("chromium is not on the path")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    assert executable, "CI must install chromium"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable)
 
 
 @contextmanager
@@ -32,8 +34,10 @@ def open_page(browser, allowed_url_prefix, **context_options):
     context.on("weberror", lambda error: faults.append(error.error))
     # A refused request is logged too, and tests check its message on the page.
     context.on("console", lambda log: "status of 4" in log.text or faults.append(log.text))
-    allowed = (allowed_url_prefix, "blob:")
-    context.on("request", lambda each: each.url.startswith(allowed) or faults.append(each.url))
+    allowed = (allowed_url_prefix, "blob:", "data:")
+    context.on(
+        "request", lambda request: request.url.startswith(allowed) or faults.append(request.url)
+    )
     try:
         yield context.new_page()
     finally:

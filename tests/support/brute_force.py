@@ -108,9 +108,9 @@ def compute_verified_gains(data, front):
     ids = [project["id"] for project in data["projects"]]
     portfolios = [set(itertools.compress(ids, row)) for row in front.selections]
     assert all(
-        satisfies_condition(data, chosen, each)
+        satisfies_condition(data, chosen, condition)
         for chosen in portfolios
-        for each in list_conditions(data)
+        for condition in list_conditions(data)
     )
     for column in get_objectives(data):
         stated = [Fraction(amount) for amount in front.totals(column)]
@@ -182,7 +182,7 @@ def generate_instance(seed, most_projects=9, fine=()):
             )
             for divisor in (2, 3)
         )
-        low, high = (Decimal(f"{int(each * 10**18)}e-18") for each in sums)
+        low, high = (Decimal(f"{int(total * 10**18)}e-18") for total in sums)
         limit |= rng.choice([{"max": high}, {"max": high}, {"min": low}, {"min": low, "max": high}])
         data["limits"].append(limit)
     for number in range(rng.choice([0, 0, 1, 2, len(ids) // 2])):

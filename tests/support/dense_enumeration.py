@@ -18,7 +18,7 @@ def enumerate_feasible(data):
         if metric := data.get("metrics", {}).get(column):
             (source,) = metric["sum"]
             outcomes = np.sort(
-                selections @ [each[source]["scenarios"] for each in data["projects"]]
+                selections @ [project[source]["scenarios"] for project in data["projects"]]
             )
             count = round(metric["tail"]["share"] * outcomes.shape[1])
             tail = outcomes[:, :count] if metric["tail"]["side"] == "low" else outcomes[:, -count:]

@@ -103,7 +103,7 @@ def summarise_results(results: list[Row]) -> Iterator[Row]:
     """Intervals and tests are over instances, each with the mean of its training seeds."""
     first = results[0]
     shares = {
-        name: np.array([each["shares"][name] for each in results]) for name in first["shares"]
+        name: np.array([result["shares"][name] for result in results]) for name in first["shares"]
     }
     control = shares[COMPARED_PRESETS[0]]
     for name, share in shares.items():

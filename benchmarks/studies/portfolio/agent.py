@@ -146,7 +146,7 @@ def summarise_case(results: list[Row]) -> Iterator[Row]:
     results = [result for result in results if not result["is_infeasible"]]
     for method in results[0]["qualities"] if results else ():
         # (instances, training seeds); an instance without a feasible solution has no gap.
-        gaps, shares = np.array([each["qualities"][method] for each in results], float).T
+        gaps, shares = np.array([result["qualities"][method] for result in results], float).T
         seed_gaps = np.ma.masked_invalid(gaps).mean(axis=1).compressed()
         half_width = None
         if len(seed_gaps) > 1:
@@ -161,8 +161,8 @@ def summarise_case(results: list[Row]) -> Iterator[Row]:
             "training_seed_count": len(gaps),
             "instances": len(results),
             "sample_count": results[0]["sample_count"],
-            "optima_proven": all(each["is_proven"] for each in results),
-            "reference_gap_percent": fmean(each["reference_gap"] or 0 for each in results),
+            "optima_proven": all(result["is_proven"] for result in results),
+            "reference_gap_percent": fmean(result["reference_gap"] or 0 for result in results),
         }
 
 

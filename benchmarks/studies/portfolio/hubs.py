@@ -108,7 +108,7 @@ def _compute_layout(instance: Instance, policy: Policy, seed: int) -> Layout:
         "hub": degree >= np.quantile(degree, 1 - HUB_SHARE, method="higher"),
     }
     networks = zip(NETWORKS, (policy, reset_parameters(policy, seed)), strict=True)
-    embedded = {name: embeddings(instance, EQUAL_WEIGHTS[0], each) for name, each in networks}
+    embedded = {name: embeddings(instance, EQUAL_WEIGHTS[0], network) for name, network in networks}
     return Layout(groups, embedded, {name: tsne(rows, seed) for name, rows in embedded.items()})
 
 

@@ -93,14 +93,14 @@ def summarize_results(results: list[Row]) -> Iterator[Row]:
         members = list(group)
         calls = [result["times"] for result in members]
         times = np.concatenate(calls)
-        weights = [1 / len(each) for each in calls for _ in each]
+        weights = [1 / len(call_times) for call_times in calls for _ in call_times]
         p95 = np.quantile(times, 0.95, weights=weights, method="inverted_cdf")
         rows[projects, method] = {
             "method": method,
             "projects": projects,
             "instances": len(members),
             "calls": len(times),
-            "seconds": float(np.median([np.median(each) for each in calls])),
+            "seconds": float(np.median([np.median(call_times) for call_times in calls])),
             "seconds_p95": float(p95) if len(times) >= MIN_CALLS_FOR_P95 else None,
             "at_time_limit": sum(result["stopped"] for result in members),
         }

@@ -33,7 +33,7 @@ class Case(NamedTuple):
     synergy: bool
 
 
-class Entrant(NamedTuple):
+class MethodSpec(NamedTuple):
     name: str  # one of METHODS
     method: str  # as run_method knows it
     policy: str | None = None
@@ -57,9 +57,9 @@ def run_study(
     count = settings.instances or (QUICK_INSTANCE_COUNT if settings.quick else INSTANCE_COUNT)
     seeds = replace(settings, instances=count).get_seeds(count)
     cases = [Case(*parts) for parts in product(topologies, sizes, (False, True))]
-    entrants = _list_entrants(settings)
+    method_specs = _list_method_specs(settings)
 
-    jobs = list(dict.fromkeys(_create_job(*parts) for parts in product(cases, seeds, entrants)))
+    jobs = list(dict.fromkeys(_create_job(*parts) for parts in product(cases, seeds, method_specs)))
     # The first job compiles the solver, while other workers run the baselines.
     jobs[1:] = sorted(jobs[1:], key=lambda job: job.method not in BASELINES)
     rows, _ = run_grid(measure_job, [job._asdict() for job in jobs], settings)
@@ -68,13 +68,17 @@ def run_study(
     for case in cases:
         runs: dict[str, list[Row]] = defaultdict(list)
         for seed in seeds:
-            entrant_jobs = {entrant: _create_job(case, seed, entrant) for entrant in entrants}
-            found = {
-                entrant: results[job] for entrant, job in entrant_jobs.items() if job in results
+            method_spec_jobs = {
+                method_spec: _create_job(case, seed, method_spec) for method_spec in method_specs
             }
-            for entrant, scores in zip(found, score_results(list(found.values())), strict=True):
-                origin = {"seed": seed, "training_seed": entrant.training_seed}
-                runs[entrant.name].append(origin | scores)
+            found = {
+                method_spec: results[job]
+                for method_spec, job in method_spec_jobs.items()
+                if job in results
+            }
+            for method_spec, scores in zip(found, score_results(list(found.values())), strict=True):
+                origin = {"seed": seed, "training_seed": method_spec.training_seed}
+                runs[method_spec.name].append(origin | scores)
         for name in filter(runs.get, METHODS):
             yield {**case._asdict(), "method": name, **summarise_runs(runs[name], runs["nsga2"])}
 
@@ -165,28 +169,31 @@ def _compute_means(runs: list[Row], group_key: str, metric: str) -> dict[int | N
     return {key: fmean(values) for key, values in groups.items()}
 
 
-def _list_entrants(settings: Settings) -> list[Entrant]:
+def _list_method_specs(settings: Settings) -> list[MethodSpec]:
     policy = str(settings.policy.resolve()) if settings.policy else None
     return [
-        *(Entrant(method, method, policy) for method in ("exact", "search", "agent")),
-        *(Entrant("published", "agent", None, seed) for seed in find_study_policies("published")),
-        *(Entrant(method, method) for method in BASELINES),
+        *(MethodSpec(method, method, policy) for method in ("exact", "search", "agent")),
+        *(
+            MethodSpec("published", "agent", None, seed)
+            for seed in find_study_policies("published")
+        ),
+        *(MethodSpec(method, method) for method in BASELINES),
     ]
 
 
-def _create_job(case: Case, seed: int, entrant: Entrant) -> Job:
+def _create_job(case: Case, seed: int, method_spec: MethodSpec) -> Job:
     # A seed gives the same projects under every topology, and no baseline reads a plain edge. So
     # without synergies, one run of a baseline serves them all.
-    ignores_topology = entrant.method in BASELINES and not case.synergy
+    ignores_topology = method_spec.method in BASELINES and not case.synergy
     topology = TOPOLOGIES[0] if ignores_topology else case.topology
     return Job(
         topology,
         case.projects,
         case.synergy,
         seed,
-        entrant.method,
-        entrant.policy,
-        entrant.training_seed,
+        method_spec.method,
+        method_spec.policy,
+        method_spec.training_seed,
     )
 
 

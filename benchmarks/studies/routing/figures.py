@@ -49,7 +49,7 @@ def draw_degrees(rows: list[Row]) -> Figure:
     figure = Figure(figsize=(11, 2.4), layout="constrained")
     panels = figure.subplots(1, len(rows), sharey=True, squeeze=False)[0]
     for axes, row in zip(panels, rows, strict=True):
-        shares = [100 * each["share"] for each in row["degrees"]]
+        shares = [100 * degree["share"] for degree in row["degrees"]]
         axes.bar(range(1, len(shares)), shares[1:], color=COLORS[0])
         axes.set(title=f"N = {row['nodes']}", xlabel="degree")
         axes.locator_params("x", integer=True)

@@ -100,7 +100,7 @@ def compare_methods(
                 "proven": is_proven,
             }
             runs[name].append(run | {"length": compute_verified_length(case, nodes)})
-        latest = [each[-1] for each in runs.values()]
+        latest = [method_runs[-1] for method_runs in runs.values()]
         known = [(run["length"], run["proven"]) for run in latest]
         if not runs["exact"][-1]["proven"]:
             nodes, is_proven = run_route("exact", REFERENCE_SECONDS, policy, case)

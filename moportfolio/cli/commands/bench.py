@@ -126,12 +126,14 @@ def bench(
         options_by_study[SUITE] = {"data": suite}
     studies = {name: load_study(name) for name in options_by_study}
     settings = Settings(seed, quick, instances, policy, baseline_seconds, jobs, scheduler)
-    for name, each in studies.items():
-        _validate_options(name, each, options_by_study[name], settings)
+    for name, other_study in studies.items():
+        _validate_options(name, other_study, options_by_study[name], settings)
         if out:
             output.prepare_directory(out, name)
 
-    runners = {name: partial(each.run, **options_by_study[name]) for name, each in studies.items()}
+    runners = {
+        name: partial(study.run, **options_by_study[name]) for name, study in studies.items()
+    }
     result = record.run_studies(runners, settings)
     try:
         if as_json:
@@ -141,9 +143,11 @@ def bench(
     finally:
         # Minutes of results are saved even if the reader of standard output has gone.
         if out:
-            for name, each in studies.items():
+            for name, other_study in studies.items():
                 rows = [row for row in result["rows"] if row["study"] == name]
-                figures = each.draw_figures(rows) if each.draw_figures and rows else {}
+                figures = (
+                    other_study.draw_figures(rows) if other_study.draw_figures and rows else {}
+                )
                 output.write_results(out, name, result | {"rows": rows}, figures)
             typer.echo(f"Saved in {escape_control_characters(str(out))}", err=True)
     if result["failed_jobs"]:

@@ -11,11 +11,11 @@ from moportfolio.cli.rendering.terminal import Screen
 from moportfolio.core.errors import quote_text
 from moportfolio.core.text import format_amount, format_count, format_truncated_list
 from moportfolio.formats.tabular.flags import normalize_keyword
+from moportfolio.formats.tabular.rows import format_row_ranges
 from moportfolio.formats.values import format_cell
-from moportfolio.portfolio.readers.spreadsheet.rows import format_row_ranges
 from moportfolio.portfolio.schema.rule_kinds import RULE_DESCRIPTIONS
+lazy from moportfolio.formats.tabular.table import Skipped
 lazy from moportfolio.portfolio.model.instance import Instance, Limit, Rule
-lazy from moportfolio.portfolio.schema.source import Skipped
 
 MAX_MEMBERS = 30
 MAX_COLUMNS = 100

@@ -51,7 +51,8 @@ def print_summary(decision: Decision, saved_paths: Sequence[Path] = ()) -> None:
     print_current_plan(decision, screen)
     screen.print()
     stages = (
-        f"{each.name} {format_duration(each.seconds)} ({each.points:,})" for each in front.stages
+        f"{stage.name} {format_duration(stage.seconds)} ({stage.points:,})"
+        for stage in front.stages
     )
     screen.print_paragraph(f"Time (portfolios): {', '.join(stages)}", style="dim")
     for path in saved_paths:
@@ -104,7 +105,9 @@ def _build_shortlist_table(decision: Decision) -> Table:
         if get_counted_noun(instance, name) == "project":
             continue
         label = f"{name} (mean)" if column.is_uncertain and not column.tail else name
-        rows.append([label, *(round_cell(each.portfolio.totals[name], column) for each in entries)])
+        rows.append(
+            [label, *(round_cell(entry.portfolio.totals[name], column) for entry in entries)]
+        )
         for key in PERCENTILES if name in profiled_names else ():
             values = decision.distributions.statistics[name][key]
             rows.append([f"  {key.upper()}", *(round_cell(value, column) for value in values)])

@@ -77,7 +77,7 @@ def _split_columns(widths: Sequence[int], max_width: int) -> list[list[int]]:
     """Group column indices into blocks that fit `max_width`; each starts with column 0."""
     blocks = [[0]]
     for index in range(1, len(widths)):
-        width = sum(widths[each] + COLUMN_GAP for each in blocks[-1]) + widths[index]
+        width = sum(widths[member] + COLUMN_GAP for member in blocks[-1]) + widths[index]
         if width > max_width and len(blocks[-1]) > 1:
             blocks.append([0])
         blocks[-1].append(index)

@@ -24,6 +24,7 @@ _QUALIFIED = re.compile(
 _ALL = re.compile(r"(?:all|overall|everything)(?![\w-]).*", re.IGNORECASE)
 _STATISTIC = re.compile(
     r"(?:overall |weighted )?(?:average|avg|mean|median|mode|max(?:imum)?|min(?:imum)?|count|range"
+    r"|centroid"
     r"|st(?:an)?d(?:ard)?\W*(?:dev|deviation)?|stdev|variance|mittelwert|durchschnitt|moyenne"
     r"|highest|lowest|largest|smallest|(?:number|no\W*|#) of (?:projects|items|rows))\b\W*",
     re.IGNORECASE,
@@ -86,9 +87,11 @@ def is_limit_label(cell: Cell) -> bool:
     return isinstance(cell, str) and bool(_LIMIT.fullmatch(cell, 0, MAX_LABEL_LENGTH))
 
 
+def is_total_label(cell: Cell) -> bool:
+    """Test for a label that is only a word for a total, such as "Grand total"."""
+    return find_total_labels([cell]).get(0) in (TotalLabel.QUALIFIED, TotalLabel.WORD_ONLY)
+
+
 def is_aggregate_label(cell: Cell) -> bool:
     """Test for a label that is only a word for a total or a statistic, such as "Average"."""
-    labels = find_total_labels([cell]).values()
-    return (
-        is_statistic_label(cell) or TotalLabel.QUALIFIED in labels or TotalLabel.WORD_ONLY in labels
-    )
+    return is_statistic_label(cell) or is_total_label(cell)

@@ -37,6 +37,14 @@ class TruncatedDecimal(Decimal):
         return Decimal(1).scaleb(self.adjusted() - EXCEL_DIGITS + 1)
 
 
+class Skipped(NamedTuple):
+    """A row that is not a project."""
+
+    row: int  # as a spreadsheet counts them; in JSON, the project's number
+    reason: str  # a few words, the same for all rows of a kind, such as "total row"
+    text: str = ""  # its first cells, for the terminal and the setup screen; never saved
+
+
 class MergedRange(NamedTuple):
     """The rows that one cell spans, as inclusive indices."""
 

@@ -20,11 +20,11 @@ def evaluate_actions(
         nodes = np.flatnonzero(features[..., ACTIVE_FEATURE].any(axis=1))
         adjacency = adjacency[nodes][:, nodes]
 
-    def sum_neighbors(rows: np.ndarray) -> np.ndarray:
+    def sum_neighbours(rows: np.ndarray) -> np.ndarray:
         return np.asarray(adjacency @ rows.reshape(len(rows), -1)).reshape(rows.shape)
 
     values = np.zeros(features.shape[:2], np.float32)
-    values[nodes] = compute_q_values(parameters, features[nodes], sum_neighbors)
+    values[nodes] = compute_q_values(parameters, features[nodes], sum_neighbours)
     return values
 
 

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from moportfolio.graphs.agent.environment import Environment
 
-_NEIGHBOR_COUNT = 8
+_NEIGHBOUR_COUNT = 8
 
 
 class TourEnvironment(Environment):
@@ -13,7 +13,7 @@ class TourEnvironment(Environment):
 
     def __init__(self, distances: np.ndarray, rollout_count: int) -> None:
         count = len(distances)
-        last = min(_NEIGHBOR_COUNT, count - 1)
+        last = min(_NEIGHBOUR_COUNT, count - 1)
         nearest = np.array([row.argpartition(last)[: last + 1].copy() for row in distances])
         lengths = np.take_along_axis(distances, nearest, axis=1).astype(float)
         self._unit = float(lengths.mean()) or 1.0

@@ -2,19 +2,20 @@
 
 import unicodedata
 from array import array
-from itertools import islice
+from collections.abc import Iterator
+from itertools import islice, takewhile
 
 import numpy as np
 
 from moportfolio.core.errors import InputError, quote_text
 from moportfolio.formats.graph.raw_graph import is_oneway_name
+from moportfolio.formats.tabular.header import select_header
+from moportfolio.formats.tabular.headings import find_heading, normalize_heading
 from moportfolio.graphs.graph import MAX_NODES, Graph, validate_size
 from moportfolio.graphs.readers.rows import (
     TextTable,
-    find_column,
     is_consecutive,
     is_number,
-    normalize_heading,
     reject_oneway_edges,
 )
 from moportfolio.graphs.readers.weights import ID_HEADINGS, WEIGHT_HEADINGS, select_weight_name
@@ -27,17 +28,19 @@ _HEADER_ADVICE = 'Head the columns of the two nodes "source" and "target".'
 def find_edge_header(table: TextTable) -> tuple[int, int, int] | None:
     """Return the index of a header that names both endpoints, and their column indices."""
     rows = [cells for _, cells in table.sample]
-    for index, cells in enumerate(rows):
-        source, target = find_column(cells, _SOURCES), find_column(cells, _TARGETS)
+
+    def list_layouts(index: int, cells: list[str]) -> Iterator[tuple[tuple[()], tuple[int, int]]]:
+        source, target = find_heading(cells, _SOURCES), find_heading(cells, _TARGETS)
         if source is not None and target is not None and not any(map(is_number, cells)):
             # "u v" may also be one edge among others.
             labels = {label for row in rows[:index] + rows[index + 1 :] for label in row[:2]}
             are_letters = all(len(label) == 1 and label.isalpha() for label in labels)
             if labels.isdisjoint(filter(None, cells)) and not (are_letters and cells == ["u", "v"]):
-                return index, source, target
-        if len(cells) > 1 and is_number(cells[-1]):
-            break
-    return None
+                yield (), (source, target)
+
+    top_rows = takewhile(lambda cells: len(cells) < 2 or not is_number(cells[-1]), rows)
+    header = select_header(top_rows, list_layouts, lambda *_: True)
+    return header and (header[0], *header[1])
 
 
 def read_edge_list(table: TextTable) -> Graph:

@@ -5,14 +5,9 @@ from itertools import islice
 import numpy as np
 
 from moportfolio.core.errors import InputError, quote_text
+from moportfolio.formats.tabular.labels import is_aggregate_label
 from moportfolio.graphs.graph import Graph
-from moportfolio.graphs.readers.rows import (
-    Row,
-    TextTable,
-    create_numeric_labels,
-    is_aggregate_label,
-    is_number,
-)
+from moportfolio.graphs.readers.rows import Row, TextTable, create_numeric_labels, is_number
 
 MAX_MATRIX_NODES = 3000
 _LIST_ADVICE = 'For a list, head the columns "source" and "target", or "x" and "y".'

@@ -9,15 +9,19 @@ from scipy.spatial.distance import cdist
 
 from moportfolio.core import geodesy
 from moportfolio.core.errors import InputError, quote_text
-from moportfolio.formats.tabular.headings import LATITUDE_WORDS, LONGITUDE_WORDS, split_heading
+from moportfolio.formats.tabular.headings import (
+    LATITUDE_WORDS,
+    LONGITUDE_WORDS,
+    find_heading,
+    match_headings,
+)
+from moportfolio.formats.tabular.labels import is_aggregate_label
 from moportfolio.graphs.graph import MAX_CITIES, Cities
 from moportfolio.graphs.readers.rows import (
     SAMPLE_SIZE,
     Row,
     TextTable,
     create_numeric_labels,
-    find_column,
-    is_aggregate_label,
     is_integer,
     is_number,
     parse_numbers,
@@ -46,21 +50,14 @@ def find_coordinate_columns(headings: Sequence[str]) -> tuple[list[int], bool] |
     """Return the indices of the coordinates, and whether they are longitude and latitude."""
     axes = {"x": "easting", "y": "northing", "z": ""}
     planar = [
-        find_column(headings, f"{x} {x}coord {x}coordinate {name}") for x, name in axes.items()
+        find_heading(headings, f"{x} {x}coord {x}coordinate {name}") for x, name in axes.items()
     ]
-    degrees = [_find_degree_column(headings, words) for words in (LONGITUDE_WORDS, LATITUDE_WORDS)]
+    matches = [match_headings(headings, words) for words in (LONGITUDE_WORDS, LATITUDE_WORDS)]
+    degrees = [min(indices) if len(indices) == 1 else None for indices in matches]
     for indices in (planar, degrees):
         if None not in indices[:2] and indices[0] != indices[1]:
             return [index for index in indices if index is not None], indices is degrees
     return None
-
-
-def _find_degree_column(headings: Sequence[str], words: set[str]) -> int | None:
-    """Return the heading that is one of `words`, or else the only one that contains one."""
-    if (index := find_column(headings, " ".join(sorted(words)))) is not None:
-        return index
-    indices = [i for i, heading in enumerate(headings) if words & {*split_heading(heading)}]
-    return indices[0] if len(indices) == 1 else None
 
 
 def read_points(table: TextTable) -> Cities:
@@ -68,7 +65,7 @@ def read_points(table: TextTable) -> Cities:
     for index, (_, header) in enumerate(table.sample):
         if columns := find_coordinate_columns(header):
             (axes, is_geographic), width, rows = columns, len(header), rows[index + 1 :]
-            label_column = find_column(header, "id name city label node")
+            label_column = find_heading(header, "id name city label node")
             others = [i for i in range(width) if i not in axes and rows and i < len(rows[0][1])]
             if label_column is None and others[:1] == [0]:
                 # A first column of row numbers gives way to one of names.

@@ -22,11 +22,6 @@ SAMPLE_SIZE = 50  # rows that determine a file's layout
 _MAX_CELLS = 20_000  # per row; bounds the memory that a malformed file takes
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 _AMBIGUOUS_POINT = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
-_AGGREGATE_LABEL = re.compile(
-    r"(?:(?:sub|grand)\W?)?totals?|sum|summe|gesamt|average|avg|mean|median|centroid"
-    r"|min(?:imum)?|max(?:imum)?",
-    re.IGNORECASE,
-)
 _ROW_NUMBER_HEADER = re.compile(r"#[,;]\s*[^\W\d_]")  # "#,from,to"
 _HASH_CELL = re.compile(r"#[^\s#,;]+[,;\t][^\s,;]")  # #12, #ops or a spreadsheet's error value
 # The attribute dictionary that networkx.write_edgelist appends to an edge.
@@ -129,11 +124,6 @@ def is_number(cell: str) -> bool:
     return len(cell) < 400 and bool(_NUMBER.fullmatch(cell))
 
 
-def is_aggregate_label(cell: str) -> bool:
-    """Return whether `cell` is a word such as "Total" or "Average", which may also name a node."""
-    return bool(_AGGREGATE_LABEL.fullmatch(cell.strip(" :.")))
-
-
 def is_integer(cell: str) -> bool:
     return cell.isdecimal() and len(cell) < 100
 
@@ -201,14 +191,3 @@ def is_consecutive(cells: Sequence[str]) -> bool:
 
 def create_numeric_labels(count: int, first: int = 1) -> tuple[str, ...]:
     return tuple(map(str, range(first, first + count)))
-
-
-def normalize_heading(cell: str) -> str:
-    """Remove case, punctuation and a unit in brackets."""
-    return re.sub(r"[\W_]", "", re.split(r"[(\[]", cell[:200])[0].lower())
-
-
-def find_column(headings: Iterable[str], names: str) -> int | None:
-    """Return the index of the heading that is earliest among the space-separated `names`."""
-    normalized = list(map(normalize_heading, headings))
-    return next((normalized.index(name) for name in names.split() if name in normalized), None)

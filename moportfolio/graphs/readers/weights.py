@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from moportfolio.core.errors import InputError, format_suggestion, normalize_text, quote_text
 from moportfolio.core.text import format_truncated_list
-from moportfolio.graphs.readers.rows import ReadOptions, normalize_heading
+from moportfolio.formats.tabular.headings import normalize_heading
+from moportfolio.graphs.readers.rows import ReadOptions
 
 WEIGHT_HEADINGS = ("weight", "w", "distance", "dist", "length", "cost", "value")
 ID_HEADINGS = ("", "id", "edge", "edgeid", "key", "index", "row", "no", "nr", "unnamed0")

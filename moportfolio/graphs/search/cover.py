@@ -21,8 +21,8 @@ STEP, IMPROVEMENT_STEP, UNCOVERED_COUNT, RNG_STATE, LAST_ADDED = range(5)  # ind
 
 
 class CoverState(NamedTuple):
-    offsets: np.ndarray  # CSR offsets into `neighbors` and `edge_indices`
-    neighbors: np.ndarray
+    offsets: np.ndarray  # CSR offsets into `neighbours` and `edge_indices`
+    neighbours: np.ndarray
     edge_indices: np.ndarray
     edges: np.ndarray  # (edge_count, 2)
     weights: np.ndarray
@@ -137,11 +137,11 @@ def _flip_node(state: CoverState, node: int) -> int:
     _update_priority(state, node)
     uncovered, positions = state.uncovered, state.positions
     for arc in range(state.offsets[node], state.offsets[node + 1]):
-        neighbor, edge = state.neighbors[arc], state.edge_indices[arc]
-        state.scores[neighbor] += -state.weights[edge] if is_added else state.weights[edge]
-        state.can_add[neighbor] = True
-        if state.selected[neighbor]:
-            _update_priority(state, neighbor)
+        neighbour, edge = state.neighbours[arc], state.edge_indices[arc]
+        state.scores[neighbour] += -state.weights[edge] if is_added else state.weights[edge]
+        state.can_add[neighbour] = True
+        if state.selected[neighbour]:
+            _update_priority(state, neighbour)
         elif is_added:
             counters[UNCOVERED_COUNT] -= 1
             last = uncovered[counters[UNCOVERED_COUNT]]

@@ -13,15 +13,17 @@ class Reduction:
 
     def __init__(self, adjacency: csr_array, cover: np.ndarray, deadline: Deadline) -> None:
         heads = adjacency.indices
-        self._neighbors = [set(heads[a:b].tolist()) for a, b in pairwise(adjacency.indptr.tolist())]
+        self._neighbours = [
+            set(heads[a:b].tolist()) for a, b in pairwise(adjacency.indptr.tolist())
+        ]
         self._cover, self._is_forced = cover.copy(), np.zeros_like(cover)
         self._folds: list[tuple[int, int, int]] = []
         self._pending = set(range(len(cover)))
         while self._pending and not deadline.is_expired():
             self._reduce_node(self._pending.pop())
-        degrees = np.array([len(neighbors) for neighbors in self._neighbors])
+        degrees = np.array([len(neighbours) for neighbours in self._neighbours])
         self.nodes, new_indices = np.flatnonzero(degrees), np.cumsum(degrees > 0) - 1
-        heads = new_indices[np.array([node for row in self._neighbors for node in row], np.int64)]
+        heads = new_indices[np.array([node for row in self._neighbours for node in row], np.int64)]
         entries = np.ones(len(heads)), heads, np.append(0, degrees[self.nodes].cumsum())
         self.adjacency = csr_array(entries, (len(self.nodes),) * 2)
         self.initial_cover = self._cover[self.nodes]
@@ -35,20 +37,20 @@ class Reduction:
         return cover
 
     def _reduce_node(self, node: int) -> None:
-        rows, neighbors = self._neighbors, self._neighbors[node]
+        rows, neighbours = self._neighbours, self._neighbours[node]
         # A neighbour that is adjacent to all the other neighbours dominates the node.
-        for other in neighbors:
-            if len(rows[other]) >= len(neighbors):
+        for other in neighbours:
+            if len(rows[other]) >= len(neighbours):
                 rows[other].add(other)
-                is_dominated = neighbors <= rows[other]
+                is_dominated = neighbours <= rows[other]
                 rows[other].remove(other)
                 if is_dominated:
                     self._is_forced[other] = True
                     self._remove_node(other)
                     return
-        if len(neighbors) == 2:
+        if len(neighbours) == 2:
             # Some minimum cover has both neighbours or neither, so they are merged.
-            merged, kept = sorted(neighbors, key=lambda other: len(rows[other]))
+            merged, kept = sorted(neighbours, key=lambda other: len(rows[other]))
             self._folds.append((node, kept, merged))
             self._cover[kept] |= self._cover[merged]
             self._remove_node(node)
@@ -57,8 +59,8 @@ class Reduction:
                 rows[kept].add(other)
 
     def _remove_node(self, node: int) -> set[int]:
-        neighbors, self._neighbors[node] = self._neighbors[node], set()
-        for other in neighbors:
-            self._neighbors[other].remove(node)
-        self._pending |= neighbors
-        return neighbors
+        neighbours, self._neighbours[node] = self._neighbours[node], set()
+        for other in neighbours:
+            self._neighbours[other].remove(node)
+        self._pending |= neighbours
+        return neighbours

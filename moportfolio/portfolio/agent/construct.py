@@ -15,8 +15,6 @@ from moportfolio.portfolio.agent import network
 from moportfolio.portfolio.agent.blas import limit_blas_threads
 from moportfolio.portfolio.agent.decoder import Samples
 from moportfolio.portfolio.agent.design import BipartiteDesign, parse_design
-from moportfolio.portfolio.agent.gcn import network as gcn_network
-from moportfolio.portfolio.agent.gcn.rollout import create_environment, embed_nodes, run_rollouts
 from moportfolio.portfolio.agent.graph import Graph, ProblemEncoder
 from moportfolio.portfolio.agent.sampling import compute_values, draw_uniforms, sample_solutions
 from moportfolio.portfolio.formulation.builder import build_problem
@@ -24,6 +22,12 @@ from moportfolio.portfolio.formulation.problem import Problem
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.pareto.archive import Archive
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
+lazy from moportfolio.portfolio.agent.gcn import network as gcn_network
+lazy from moportfolio.portfolio.agent.gcn.rollout import (
+    create_environment,
+    embed_nodes,
+    run_rollouts,
+)
 
 PolicySource = policy_file.PolicySource
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from moportfolio.core.deadline import Deadline
-from moportfolio.portfolio.agent.enablers import Enablers, find_enablers
+from moportfolio.portfolio.agent.prerequisites import Prerequisites, find_prerequisites
 from moportfolio.portfolio.formulation.presolve import find_choice_groups
 from moportfolio.portfolio.formulation.problem import Problem, get_sparse_rows
 from moportfolio.portfolio.relaxation.model import LinearModel, build_linear_model, is_supported
@@ -57,7 +57,7 @@ class Graph(NamedTuple):
     matrix: Edges  # from variables to constraints
     curvature_matrix: Edges  # the squares of `matrix`, raised where rows overlap
     links: Edges  # from variables to variables
-    requirements: Edges  # from enablers to their dependants
+    requirements: Edges  # from prerequisites to their dependents
     groups: Edges  # from variables to choice groups
     group_count: int
 
@@ -72,10 +72,14 @@ class ProblemEncoder:
         has_few_limits = self.limit_count <= _MAX_FEW_LIMIT_COUNT
         max_size = _MAX_SIZE_WITHOUT_LP if has_few_limits else _MAX_SIZE_WITHOUT_LP_MANY_LIMITS
         use_lp &= self.variable_count * self.limit_count > max_size
-        enablers = find_enablers(problem) if len(problem.sparse_bounds) else None
-        self._coefficients = enablers.amortised_coefficients if enablers else problem.coefficients
-        pure_count = enablers.is_pure.sum() if enablers else 0
-        ends = (enablers.dependants, enablers.required) if enablers else _NO_EDGE_ENDS
+        prerequisites = find_prerequisites(problem) if len(problem.sparse_bounds) else None
+        self._coefficients = (
+            prerequisites.amortized_coefficients if prerequisites else problem.coefficients
+        )
+        pure_count = prerequisites.is_pure.sum() if prerequisites else 0
+        ends = (
+            (prerequisites.dependents, prerequisites.required) if prerequisites else _NO_EDGE_ENDS
+        )
         self._requirements = Edges(ends[0], ends[1], np.ones((len(ends[0]), 1), np.float32))
         self._active_count = max(1, self.variable_count - pure_count)
         self._lp_model = _build_lp_model(problem, self._coefficients) if use_lp else None
@@ -100,9 +104,9 @@ class ProblemEncoder:
 
         self.group_indices = self._variables
         self.is_packing_rule = np.zeros(0, bool)
-        if enablers:
+        if prerequisites:
             self.group_indices = find_choice_groups(problem)
-            *entries, sparse_bounds = self._encode_rules(enablers)
+            *entries, sparse_bounds = self._encode_rules(prerequisites)
             rows, columns, coefficients = map(
                 np.concatenate, zip((rows, columns, coefficients), entries, strict=True)
             )
@@ -120,7 +124,7 @@ class ProblemEncoder:
         self._encode_norms(np.append(amortised, coefficients[len(amortised) :]))
 
     def _encode_rules(
-        self, enablers: Enablers
+        self, prerequisites: Prerequisites
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Return (rows, columns, coefficients, bounds) of the sparse rows that remain constraints.
 
@@ -138,8 +142,8 @@ class ProblemEncoder:
         is_covering = is_local & sparse_rows.has_only(-1) & (bounds < 0)
         self._forced_scores[0, columns[is_covering[rows]]] = _FORCED_SCORE
         self._forced_scores[0, columns[(is_packing & (bounds == 0))[rows]]] = -_FORCED_SCORE
-        self._forced_scores[0, enablers.is_pure] = -_FORCED_SCORE
-        is_kept = ~(is_packing | is_covering | enablers.is_enabler_row)
+        self._forced_scores[0, prerequisites.is_pure] = -_FORCED_SCORE
+        is_kept = ~(is_packing | is_covering | prerequisites.is_prerequisite_row)
         kept = is_kept[rows]
         new_rows = self.limit_count + is_kept.cumsum() - 1
         return (
@@ -281,7 +285,7 @@ def _to_nodes(array: np.ndarray) -> np.ndarray:
 def merge_graphs(graphs: Sequence[Graph]) -> Graph:
     """Return the disjoint union of graphs that have the same number of weight vectors."""
     counts = [
-        (each.values.shape[1], each.multipliers.shape[1], each.group_count) for each in graphs
+        (graph.values.shape[1], graph.multipliers.shape[1], graph.group_count) for graph in graphs
     ]
     variable_offsets, constraint_offsets, group_offsets = (np.cumsum(counts, axis=0) - counts).T
 

@@ -29,8 +29,8 @@ _MESSAGE_WIDTH = 3  # hidden channels that travel along edges
 _ROUND_FEATURE_COUNT = 6
 _CONSTRAINT_WIDTH = 12
 _STEP_SIZE = 0.9
-# Scales the probability that a dependant is selected. At 1, a shared enabler would look free to
-# all its dependants, and the mean-field steps would lock in.
+# Scales the probability that a dependent is selected. At 1, a shared prerequisite would look free to
+# all its dependents, and the mean-field steps would lock in.
 _MAX_PRESENCE = 0.8
 _MIN_EXPONENT = -30  # avoids denormal numbers, which are slow
 _OUTPUT_SCALE = 0.2  # keeps an optimiser step on an output layer small
@@ -118,9 +118,9 @@ class _ForwardPass:
         self._link_gains = graph.prior_link_gains
         self._scores = graph.values + graph.forced_scores
         self._inverse_temperature = self._inverse_temperatures[:1]
-        self._enabler_gains = 0 * graph.values
-        # The probability that no dependant requires the variable.
-        self._unrequired = 1 + self._enabler_gains
+        self._prerequisite_gains = 0 * graph.values
+        # The probability that no dependent requires the variable.
+        self._unrequired = 1 + self._prerequisite_gains
         self._update_probabilities()
 
     def _apply_layer(self, name: str, nodes: Tensor, output_index: int | None = None) -> Tensor:
@@ -139,7 +139,7 @@ class _ForwardPass:
         """Apply the softmax in each choice group, in which choosing nothing has logit 0."""
         graph, backend = self._graph, self._backend
         self._logits = self._inverse_temperature * (
-            self._scores + self._link_gains + self._enabler_gains - self._constraint_costs
+            self._scores + self._link_gains + self._prerequisite_gains - self._constraint_costs
         )
         if graph.group_count == self._variable_count:
             self._probabilities = 0.5 + 0.5 * backend.tanh(0.5 * self._logits)
@@ -196,7 +196,7 @@ class _ForwardPass:
         """Update the variables' hidden states, and the corrections to their values."""
         graph, backend = self._graph, self._backend
         reduced_costs = (
-            graph.values + self._link_gains + self._enabler_gains - self._constraint_costs
+            graph.values + self._link_gains + self._prerequisite_gains - self._constraint_costs
         )
         unbounded = [
             reduced_costs,
@@ -224,8 +224,8 @@ class _ForwardPass:
         graph, backend = self._graph, self._backend
         probabilities = self._probabilities
         if len(graph.requirements.targets):
-            self._update_enablers()
-            probabilities = probabilities + self._enabler_probabilities
+            self._update_prerequisites()
+            probabilities = probabilities + self._prerequisite_probabilities
         usage = self._send_to_constraints(graph.matrix, probabilities)
         steps = backend.tanh((usage - graph.right_hand_sides) / self._compute_curvature())
         self._multipliers = backend.relu(self._multipliers + step_sizes * steps)
@@ -233,26 +233,29 @@ class _ForwardPass:
         if len(graph.links.targets):
             self._link_gains = self._send_to_variables(graph.links, self._probabilities)
         if len(graph.requirements.targets):
-            self._update_enabler_gains()
+            self._update_prerequisite_gains()
         self._update_probabilities()
 
-    def _update_enablers(self) -> None:
-        """Update the probability that a variable is selected only because a dependant is."""
-        enablers, dependants = self._graph.requirements.sources, self._graph.requirements.targets
-        edges = Edges(enablers, dependants, self._graph.requirements.coefficients)
+    def _update_prerequisites(self) -> None:
+        """Update the probability that a variable is selected only because a dependent is."""
+        prerequisites, dependents = (
+            self._graph.requirements.sources,
+            self._graph.requirements.targets,
+        )
+        edges = Edges(prerequisites, dependents, self._graph.requirements.coefficients)
         self._absence = 1 - _MAX_PRESENCE * (1 - (1 - self._probabilities) * self._unrequired)
         log_absence = self._send_to_variables(edges, self._backend.log(self._absence))
         self._unrequired = self._backend.exp(log_absence.clip(min=_MIN_EXPONENT))
-        self._enabler_probabilities = (1 - self._probabilities) * (1 - self._unrequired)
+        self._prerequisite_probabilities = (1 - self._probabilities) * (1 - self._unrequired)
 
-    def _update_enabler_gains(self) -> None:
-        """Charge each dependant the losses of its enablers that no other dependant requires."""
+    def _update_prerequisite_gains(self) -> None:
+        """Charge each dependent the losses of its prerequisites that no other dependent requires."""
         graph = self._graph
         losses = self._backend.relu(
-            self._constraint_costs - graph.values - self._link_gains - self._enabler_gains
+            self._constraint_costs - graph.values - self._link_gains - self._prerequisite_gains
         )
         charges = self._send_to_variables(graph.requirements, losses * self._unrequired)
-        self._enabler_gains = -charges / self._absence
+        self._prerequisite_gains = -charges / self._absence
 
     def get_output(self) -> Output:
         """Return the decoder's inputs for the current states."""
@@ -265,7 +268,7 @@ class _ForwardPass:
             graph.values
             + graph.forced_scores
             + self._link_gains
-            + self._enabler_gains
+            + self._prerequisite_gains
             - self._constraint_costs
         )
         return Output(

@@ -59,7 +59,11 @@ def diagnose_infeasibility(instance: Instance, workers: Workers) -> Diagnosis:
         and (remedy := analysis.minimize_relaxation([bound], instance.rules))
     ]
     if not remedies:
-        rules = [each for each in conflict if isinstance(each, Rule) and each.index is not None]
+        rules = [
+            condition
+            for condition in conflict
+            if isinstance(condition, Rule) and condition.index is not None
+        ]
         remedies = [
             Remedy(removed_rules=(rule,))
             for rule in rules[:_MAX_RULE_REMEDY_COUNT]
@@ -130,7 +134,9 @@ class _ConflictAnalysis:
             if self._deadline.is_expired():
                 break
             necessary |= propagate_conditions(conditions).find_necessary_conditions()
-            candidate = next((each for each in conditions if each not in necessary), None)
+            candidate = next(
+                (condition for condition in conditions if condition not in necessary), None
+            )
             if candidate is None:
                 break
             conflict = propagate_conditions([x for x in conditions if x is not candidate]).conflict
@@ -174,9 +180,9 @@ class _ConflictAnalysis:
         pending: list[Sequence[Rule | _Bound]] = [bounds, ordered_rules]
         while pending and not self._deadline.is_expired():
             block = pending.pop()
-            restored = {each for each in block if isinstance(each, _Bound)}
+            restored = {member for member in block if isinstance(member, _Bound)}
             tighter: _Relaxation = {bound: None for bound in relaxation if bound not in restored}
-            more_rules = rules + [each for each in block if isinstance(each, Rule)]
+            more_rules = rules + [member for member in block if isinstance(member, Rule)]
             if not block or self.is_feasible(tighter, more_rules):
                 relaxation, rules = tighter, more_rules
             elif len(block) > 1:

@@ -39,7 +39,7 @@ class ExactContext:
             self.problem.objective_count,
         )
         lowest, self._highest = (
-            each[:objective_count] for each in compute_column_bounds(self.problem)
+            bounds[:objective_count] for bounds in compute_column_bounds(self.problem)
         )
         for term in self.formulation.convex_terms:
             if term.column_index < objective_count:

@@ -40,7 +40,7 @@ def create_half_spaces(weights: np.ndarray, bounds: np.ndarray) -> HalfSpaces:
 
 def concatenate_half_spaces(parts: Sequence[HalfSpaces]) -> HalfSpaces:
     """Join `parts` in order."""
-    return HalfSpaces(*(np.concatenate(each, dtype=float) for each in zip(*parts, strict=True)))
+    return HalfSpaces(*(np.concatenate(arrays, dtype=float) for arrays in zip(*parts, strict=True)))
 
 
 @compile_callee
@@ -203,7 +203,7 @@ def compute_open_volumes(
     if count >= len(rows):
         return measure_rows(rows, half_spaces, 0)
     # Under its own half-space alone, a row can seem ten times as far from its bound as it is.
-    sample = HalfSpaces(*(each[:: len(rows) // count + 1] for each in half_spaces))
+    sample = HalfSpaces(*(half_space[:: len(rows) // count + 1] for half_space in half_spaces))
     volumes = measure_rows(rows, concatenate_half_spaces([half_spaces, sample]), first_axis_index)
     largest = volumes.argpartition(-count)[-count:]
     volumes[largest] = measure_rows(rows[largest], half_spaces, 0)

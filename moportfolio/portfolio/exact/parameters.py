@@ -8,7 +8,7 @@ import numpy as np
 from moportfolio.portfolio.formulation.presolve import detect_choice_groups
 from moportfolio.portfolio.formulation.problem import Problem, count_limits, get_sparse_rows
 
-# HiGHS decides within tolerances, so it may close a bound only where one unit dwarfs them.
+# HiGHS decides within tolerances, so it may close a bound only where they are far below one unit.
 _MAX_MILP_COEFFICIENT, _MAX_MILP_COLUMN_SUM = 10**6, 10**9
 _MIN_SPARSE_RULE_COUNT, _MAX_LP_RULE_COUNT = 40, 100
 # Variables x limits. Smaller problems need not compile the LP kernels; links add LP rows.

@@ -24,8 +24,8 @@ class PropagatedProblem:
         self._conditions = conditions
         self._instance = replace(
             instance,
-            limits=tuple(each for each in conditions if isinstance(each, Limit)),
-            rules=tuple(each for each in conditions if isinstance(each, Rule)),
+            limits=tuple(condition for condition in conditions if isinstance(condition, Limit)),
+            rules=tuple(condition for condition in conditions if isinstance(condition, Rule)),
         )
         self._formulation = build_formulation(instance, conditions, [objective])
         self._implications = Implications(self._formulation.problem)

@@ -47,7 +47,7 @@ def find_hidden_solutions(
     deadline = create_partial_deadline(workers.deadline, _TIME_SHARE)
     with Workers(workers.threads, deadline) as limited_workers:
         while not deadline.is_expired() and len(closed) < max_solve_count:
-            bound = next((each for each in bounds if each not in closed), None)
+            bound = next((bound for bound in bounds if bound not in closed), None)
             if bound is None:
                 break
             floors = _build_floors(formulation.objectives, bound)

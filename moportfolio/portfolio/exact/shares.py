@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 _MIN_SHARE, _TRAILING_SHARE, _PROMISING_SHARE = 0.015, 0.08, 0.25
-_HORIZON = 20  # a proof that needs this many times the work so far counts as out of reach
+_HORIZON = 20  # the multiple of the work so far beyond which a proof is not expected to end
 _MAX_TABLE_LIMIT_COUNT = 3  # beyond this, the two axes of the subset table prune little
 _SINGLE_LIMIT_COUNT, _TRIAL_SHARE, _TRIAL_WORK = 1.2, 0.6, 20_000_000
 
@@ -54,10 +54,10 @@ def compute_shares(
     shares = {role: _TRAILING_SHARE for role in list(Role)[:3] if role in activities}
     prefers_lp = structure.has_many_constraints and not structure.has_large_basis
     default = Role.LP_PROOF if prefers_lp and Role.LP_PROOF in shares else Role.LAGRANGIAN
-    leader = min(shares, key=lambda role: activities[role].remaining_work)
-    is_out_of_reach = activities[leader].remaining_work > _HORIZON * total_work
-    if default in shares and (is_out_of_reach or not activities[default].work):
-        leader = default
+    fastest_role = min(shares, key=lambda role: activities[role].remaining_work)
+    exceeds_work_horizon = activities[fastest_role].remaining_work > _HORIZON * total_work
+    if default in shares and (exceeds_work_horizon or not activities[default].work):
+        fastest_role = default
     if Role.LAGRANGIAN in shares and structure.binding_limit_count > _MAX_TABLE_LIMIT_COUNT:
         shares[Role.LAGRANGIAN] = _TRAILING_SHARE / 2
     is_trial = structure.is_enumerable and structure.binding_limit_count <= _SINGLE_LIMIT_COUNT
@@ -69,18 +69,24 @@ def compute_shares(
         is_suitable = structure.is_sparse or not has_solution
         shares[Role.MILP] = _TRAILING_SHARE if has_failed else _PROMISING_SHARE
         shares[Role.MILP] = shares[Role.MILP] if is_suitable else _MIN_SHARE
-    shares[leader] += 1 - sum(shares.values())
+    shares[fastest_role] += 1 - sum(shares.values())
     if Role.LP_GAP not in activities:
         return shares
 
     # The longer the proof will take, the more goes to better points and a smaller gap.
     # Problems with few constraints have their own schedule for local search.
-    donor = leader if structure.has_many_constraints else Role.LP_PROOF
-    remaining_work = activities[donor].remaining_work if activities[donor].work else 0
-    kept = min(max(1 / (1 + remaining_work / (_HORIZON * total_work + 1e7)), 0.1), 0.88)
-    rest = shares[donor] * (1 - kept)
-    shares[Role.LP_GAP] = rest * (0.4 if donor == Role.LP_PROOF else 0.02)
-    shares[donor] *= kept if donor == Role.LP_PROOF else kept + 0.25 * (1 - kept)
+    primary_role = fastest_role if structure.has_many_constraints else Role.LP_PROOF
+    remaining_work = activities[primary_role].remaining_work if activities[primary_role].work else 0
+    retained_fraction = min(
+        max(1 / (1 + remaining_work / (_HORIZON * total_work + 1e7)), 0.1), 0.88
+    )
+    released_share = shares[primary_role] * (1 - retained_fraction)
+    shares[Role.LP_GAP] = released_share * (0.4 if primary_role == Role.LP_PROOF else 0.02)
+    shares[primary_role] *= (
+        retained_fraction
+        if primary_role == Role.LP_PROOF
+        else retained_fraction + 0.25 * (1 - retained_fraction)
+    )
     heuristics = [
         role for role in (Role.NEIGHBOURHOOD_SEARCH, Role.LOCAL_SEARCH) if role in activities
     ]
@@ -94,5 +100,5 @@ def compute_shares(
         for rate, floor in zip(rates, min_fractions, strict=False)
     ]
     for role, weight in zip(heuristics, weights, strict=True):
-        shares[role] = 0.6 * rest * weight / sum(weights)
+        shares[role] = 0.6 * released_share * weight / sum(weights)
     return shares

@@ -25,8 +25,10 @@ def build_rule_rows(
     if not rules and variables.is_identity:
         return NO_ROWS, []
     ranges = list(starmap(range, pairwise(variables.offsets.tolist())))
-    origins: list[Rule | int] = [index for index, each in enumerate(ranges) if len(each) > 1]
-    rows: list[_Row] = [(each, (), 1) for each in ranges if len(each) > 1]
+    origins: list[Rule | int] = [
+        index for index, index_range in enumerate(ranges) if len(index_range) > 1
+    ]
+    rows: list[_Row] = [(index_range, (), 1) for index_range in ranges if len(index_range) > 1]
     for rule in rules:
         rows += _generate_rows(rule, ranges, variables)
         origins += [rule] * (len(rows) - len(origins))
@@ -65,7 +67,7 @@ def _generate_rows(rule: Rule, ranges: list[range], variables: Variables) -> Ite
             yield (), _concatenate_ranges(members), -1
         case RuleKind.ALL_OR_NONE:
             if len(members) > 1:
-                yield from ((members[index - 1], each, 0) for index, each in enumerate(members))
+                yield from ((members[index - 1], member, 0) for index, member in enumerate(members))
         case RuleKind.AFTER:
             for member in members:
                 yield from _generate_precedence_rows(dependent, member, rule.lag, variables)
@@ -92,4 +94,4 @@ def _generate_precedence_rows(
 
 
 def _concatenate_ranges(ranges: list[range]) -> list[int]:
-    return [index for each in ranges for index in each]
+    return [index for index_range in ranges for index in index_range]

@@ -27,7 +27,7 @@ class Column:
     """A portfolio's total is `(offset + own @ variables + joint @ links) / denominator`.
 
     Both arrays are int64 when no total can overflow, and hold Python integers otherwise.
-    With a `tail`, its weighted sum replaces `own @ variables`, and `own` approximates the means.
+    With a `tail`, its weighted sum replaces `linear @ variables`, and `linear` is near the means.
     """
 
     linear_coefficients: np.ndarray  # (variable_count,)
@@ -37,31 +37,35 @@ class Column:
     decimals: int
     divisor: int = 1  # above 1 for discounted amounts, means and tails
     offset: int = 0
-    uncertain_sum: UncertainSum | None = None  # the outcomes whose means are `own`
+    uncertain_sum: UncertainSum | None = None  # the outcomes whose means are `linear`
     tail: Tail | None = None
 
     @classmethod
-    def from_fraction(cls, own: np.ndarray, joint: np.ndarray, denominator: int) -> Column:
+    def from_fraction(cls, linear: np.ndarray, quadratic: np.ndarray, denominator: int) -> Column:
         """Return the column with these numerators, in the fewest decimals that are exact."""
         if denominator > 1:
-            common = math.gcd(compute_gcd(own, joint), denominator)
-            own, joint = divide_integers(own, common), divide_integers(joint, common)
+            common = math.gcd(compute_gcd(linear, quadratic), denominator)
+            linear, quadratic = divide_integers(linear, common), divide_integers(quadratic, common)
             denominator //= common
         decimals = count_decimals(denominator)
         if decimals is None:
-            return cls(*_select_dtype(own, joint), 0, denominator)
+            return cls(*_select_dtype(linear, quadratic), 0, denominator)
         factor = 10**decimals // denominator
         return cls(
-            *_select_dtype(multiply_integers(own, factor), multiply_integers(joint, factor)),
+            *_select_dtype(multiply_integers(linear, factor), multiply_integers(quadratic, factor)),
             decimals,
         )
 
     @classmethod
-    def from_tail(cls, tail: Tail, own: np.ndarray, joint: np.ndarray, denominator: int) -> Column:
+    def from_tail(
+        cls, tail: Tail, linear: np.ndarray, quadratic: np.ndarray, denominator: int
+    ) -> Column:
         """Return the column of `tail`; the numerators are in the units of its outcomes."""
-        own, joint = (multiply_integers(array, tail.tail_weight) for array in (own, joint))
+        linear, quadratic = (
+            multiply_integers(array, tail.tail_weight) for array in (linear, quadratic)
+        )
         divisor = denominator * tail.tail_weight
-        return cls(*_select_dtype(own, joint), 0, divisor, 0, tail.uncertain_sum, tail)
+        return cls(*_select_dtype(linear, quadratic), 0, divisor, 0, tail.uncertain_sum, tail)
 
     @property
     def denominator(self) -> int:
@@ -107,15 +111,18 @@ class Column:
 
     def apply_mask(self, mask: np.ndarray, link_ends: np.ndarray) -> Column:
         """Zero the variables outside `mask`, and links with an end outside it. Not for tails."""
-        own, joint = (
+        linear, quadratic = (
             self.linear_coefficients * mask,
             self.quadratic_coefficients * mask[link_ends].all(axis=1),
         )
-        if own.dtype == object:
-            own, joint = _select_dtype(own, joint)
+        if linear.dtype == object:
+            linear, quadratic = _select_dtype(linear, quadratic)
         uncertain_sum = self.uncertain_sum and replace(self.uncertain_sum, multipliers=mask)
         return replace(
-            self, linear_coefficients=own, quadratic_coefficients=joint, uncertain_sum=uncertain_sum
+            self,
+            linear_coefficients=linear,
+            quadratic_coefficients=quadratic,
+            uncertain_sum=uncertain_sum,
         )
 
     def negate_totals(self) -> Column:
@@ -163,22 +170,22 @@ def combine_columns(terms: list[tuple[Fraction, Column]]) -> Column:
     """Return the sum of `coefficient * column` over `terms`, which have no tail."""
     factors = [coefficient / column.denominator for coefficient, column in terms]
     denominator = math.lcm(*(factor.denominator for factor in factors))
-    own, joint = (
+    linear, quadratic = (
         np.zeros(len(array), np.int64)
         for array in (terms[0][1].linear_coefficients, terms[0][1].quadratic_coefficients)
     )
     for factor, (_, column) in zip(factors, terms, strict=True):
         multiplier = int(factor * denominator)
-        own, joint = _select_dtype(
-            own + multiply_integers(column.linear_coefficients, multiplier),
-            joint + multiply_integers(column.quadratic_coefficients, multiplier),
+        linear, quadratic = _select_dtype(
+            linear + multiply_integers(column.linear_coefficients, multiplier),
+            quadratic + multiply_integers(column.quadratic_coefficients, multiplier),
         )
     offset = sum(factor * column.offset for factor, (_, column) in zip(factors, terms, strict=True))
     if not offset:
-        return Column.from_fraction(own, joint, denominator)
+        return Column.from_fraction(linear, quadratic, denominator)
     # As one more coefficient, the offset is reduced and scaled with the others.
-    extended = np.append(own.astype(object), int(offset * denominator))
-    combined = Column.from_fraction(extended, joint, denominator)
+    extended = np.append(linear.astype(object), int(offset * denominator))
+    combined = Column.from_fraction(extended, quadratic, denominator)
     return replace(
         combined,
         linear_coefficients=combined.linear_coefficients[:-1],
@@ -202,8 +209,10 @@ def convert_fraction(value: Fraction) -> Decimal:
     return to_decimal(int(value * 10**decimals), decimals)
 
 
-def _select_dtype(own: np.ndarray, joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _select_dtype(linear: np.ndarray, quadratic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     dtype = (
-        np.int64 if sum_magnitudes(own) + sum_magnitudes(joint) < MAX_INT64_MAGNITUDE else object
+        np.int64
+        if sum_magnitudes(linear) + sum_magnitudes(quadratic) < MAX_INT64_MAGNITUDE
+        else object
     )
-    return own.astype(dtype, copy=False), joint.astype(dtype, copy=False)
+    return linear.astype(dtype, copy=False), quadratic.astype(dtype, copy=False)

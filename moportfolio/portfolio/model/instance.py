@@ -163,7 +163,7 @@ class Instance:
     def is_sampled(self) -> bool:
         """Whether a column in use has estimates, from which scenarios are drawn."""
         sums = (column.uncertain_sum for column in self.columns.values())
-        return any(each is not None and each.is_sampled for each in sums)
+        return any(total is not None and total.is_sampled for total in sums)
 
     @property
     def scenario_count(self) -> int:

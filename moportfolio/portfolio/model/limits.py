@@ -128,18 +128,18 @@ def validate_tail_direction(table: Table, name: str | None, side: Side, location
         use = (
             'minimise it or give it a "max"' if side == "min" else 'maximise it or give it a "min"'
         )
-        problem = (
+        error_message = (
             f"{quote_text(name or '')} is a {tail['side']} tail, used in the wrong direction: "
             f'{use}, or change its "side".'
         )
-        raise create_input_error(table.document, location, problem)
+        raise create_input_error(table.document, location, error_message)
 
 
 def _expand_limit(table: Table, entry: Document, index: int) -> Iterator[Limit]:
     location = ("limits", index)
     name, where = entry.get("column"), dict(entry.get("where") or {})
-    if problem := _find_period_problem(table, entry) or _find_measure_problem(table, entry):
-        raise create_input_error(table.document, location, problem)
+    if error_message := _find_period_problem(table, entry) or _find_measure_problem(table, entry):
+        raise create_input_error(table.document, location, error_message)
     column = table.get_column(name, location)
     if entry.get("weight") is not None:
         table.get_column(entry["weight"], (*location, "weight"))
@@ -301,11 +301,11 @@ def _validate_denominator(table: Table, column: Column, name: str | None, limit:
         subject = (
             project_id if (column.linear_coefficients < 0).any() else (f"a link of {project_id}")
         )
-        problem = (
+        error_message = (
             f"the {limit.measure} is divided by the total of {quote_text(name or COUNT)}, and "
             f"{subject} has a negative amount. Use a column without negative amounts."
         )
-        raise create_input_error(table.document, limit.location, problem)
+        raise create_input_error(table.document, limit.location, error_message)
 
 
 def _find_period_problem(table: Table, entry: Document) -> str | None:

@@ -62,15 +62,15 @@ class Matcher:
             rows = [alternative.row for alternative in self._variables.alternatives]
             if not any(key in row for row in rows):
                 keys = dict.fromkeys(other for row in rows for other in row)
-                problem = format_unknown_name("column", key, keys)
-                raise create_input_error(self._document, location, problem)
+                error_message = format_unknown_name("column", key, keys)
+                raise create_input_error(self._document, location, error_message)
             cells = [row.get(key) for row in rows]
             if any(isinstance(cell, list | dict) for cell in cells):
-                problem = (
+                error_message = (
                     f"the column {quote_text(key)} holds lists or uncertain amounts, which cannot "
                     "be matched. Use a column of single values."
                 )
-                raise create_input_error(self._document, location, problem)
+                raise create_input_error(self._document, location, error_message)
             self._groups[key] = _ColumnGroups(cells, self._variables.alternative_indices)
         return self._groups[key]
 
@@ -83,11 +83,11 @@ class Matcher:
                 cause = "they differ only in letter case, spacing or character forms"
             else:
                 continue  # "007" and "7" are different texts
-            problem = (
+            error_message = (
                 f"no project has {describe_value(value)}, but some have {describe_value(other)}, "
                 f"and {cause}. Write both the same way."
             )
-            raise create_input_error(self._document, location, problem)
+            raise create_input_error(self._document, location, error_message)
 
 
 def format_where(where: Document) -> str:

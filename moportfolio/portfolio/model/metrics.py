@@ -42,8 +42,8 @@ def read_metrics(document: Document, list_columns: Callable[[], list[str]]) -> d
         if name in metrics:
             return metrics[name]
         entry, location = entries[name], ("metrics", name)
-        if problem := _find_metric_problem(entry, name, path):
-            raise create_input_error(document, location, problem)
+        if error_message := _find_metric_problem(entry, name, path):
+            raise create_input_error(document, location, error_message)
         factor = 1 / (1 + Fraction(entry.get("discount_rate", 0)))
         coefficients: Coefficients = {}
         for operand, coefficient in entry["sum"].items():
@@ -52,18 +52,20 @@ def read_metrics(document: Document, list_columns: Callable[[], list[str]]) -> d
             elif operand in entries:
                 inner = resolve_metric(operand, (*path, name))
             else:
-                problem = format_unknown_name("column", operand, [*columns, *entries])
-                raise create_input_error(document, (*location, "sum"), problem)
+                error_message = format_unknown_name("column", operand, [*columns, *entries])
+                raise create_input_error(document, (*location, "sum"), error_message)
             if inner.tail:
-                problem = f"{quote_text(operand)} is a tail, which cannot be summed. Sum columns."
-                raise create_input_error(document, (*location, "sum"), problem)
+                error_message = (
+                    f"{quote_text(operand)} is a tail, which cannot be summed. Sum columns."
+                )
+                raise create_input_error(document, (*location, "sum"), error_message)
             for (column, inner_factor), inner_coefficient in inner.coefficients.items():
                 key = (column, factor * inner_factor)
                 product = Fraction(coefficient) * inner_coefficient
                 coefficients[key] = coefficients.get(key, 0) + product
         if len(coefficients) > MAX_METRIC_DEPTH * len(columns):
-            problem = "its metrics combine too many discount rates. Sum columns directly."
-            raise create_input_error(document, location, problem)
+            error_message = "its metrics combine too many discount rates. Sum columns directly."
+            raise create_input_error(document, location, error_message)
         metrics[name] = Metric(coefficients, entry.get("tail"))
         return metrics[name]
 
@@ -106,7 +108,7 @@ def build_tail_column(mean: Column, entry: Document) -> Column:
     if uncertain_sum.is_sampled:
         exponent = _select_exponent(mean, uncertain_sum, tail_weight)
         denominator = 10 ** max(-exponent, 0)
-        own, joint = (
+        linear, quadratic = (
             round_to_units(mean.to_floats(x), exponent)
             for x in (mean.linear_coefficients, mean.quadratic_coefficients)
         )
@@ -117,14 +119,16 @@ def build_tail_column(mean: Column, entry: Document) -> Column:
         )
         denominator = math.lcm(outcome_denominator, links.denominator)
         outcomes = multiply_integers(outcomes, denominator // outcome_denominator)
-        own = narrow_integers(
+        linear = narrow_integers(
             mean.linear_coefficients.astype(object) * denominator // mean.denominator
         )
-        joint = multiply_integers(links.quadratic_coefficients, denominator // links.denominator)
+        quadratic = multiply_integers(
+            links.quadratic_coefficients, denominator // links.denominator
+        )
     tail = Tail(
         entry["side"], share, weights * factor, tail_weight, uncertain_sum, outcomes, exponent
     )
-    return Column.from_tail(tail, own, joint, denominator)
+    return Column.from_tail(tail, linear, quadratic, denominator)
 
 
 def _select_exponent(mean: Column, uncertain_sum: UncertainSum, tail_weight: int) -> int:

@@ -64,7 +64,7 @@ def read_profiles(
             raise create_input_error(document, alternatives[index].get_location(name), problem)
         elif "scenarios" in value:
             scenarios[index] = value["scenarios"]
-            lengths = [len(each) for each in scenarios[index] if type(each) is list]
+            lengths = [len(outcome) for outcome in scenarios[index] if type(outcome) is list]
             means.append([0] * max(lengths, default=1))
         else:
             probability = Fraction(value.get("probability", 1))
@@ -80,13 +80,13 @@ def read_profiles(
     if scenarios:
         scenario_rows = np.full(len(values), -1)
         scenario_rows[list(scenarios)] = np.arange(len(scenarios))
-        profiles = [profile for each in scenarios.values() for profile in each]
+        profiles = [profile for scenario in scenarios.values() for profile in scenario]
         flat, scenario_denominator = _convert_padded(profiles, length)
         scenario_units = flat.reshape(len(scenarios), -1, length).transpose(0, 2, 1)
         total_weight = int(scenario_weights.sum())
         sums = widen_integers(scenario_units, total_weight) @ scenario_weights
         for index, row in zip(scenarios, sums.tolist(), strict=True):
-            means[index] = [Fraction(each, total_weight * scenario_denominator) for each in row]
+            means[index] = [Fraction(cell, total_weight * scenario_denominator) for cell in row]
     units, denominator = _convert_padded(means, length)
     corners = None
     if triangles:

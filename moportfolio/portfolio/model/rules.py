@@ -40,8 +40,8 @@ def read_rules(table: Table) -> tuple[Rule, ...]:
 def _read_rule(table: Table, entry: Document, index: int) -> Rule:
     location = ("rules", index)
     keys = [key for key in entry if key in RULE_KINDS]
-    if problem := _find_rule_problem(table, entry, keys):
-        raise create_input_error(table.document, location, problem)
+    if error_message := _find_rule_problem(table, entry, keys):
+        raise create_input_error(table.document, location, error_message)
     kind, lag = RuleKind(keys[0]), entry.get("lag", 0)
     ids = dict.fromkeys(entry[kind])
     members = tuple(table.get_project_index(member, (*location, kind)) for member in ids)
@@ -84,11 +84,13 @@ def _validate_durations(table: Table, rules: list[Rule]) -> None:
         if duration is None or alternative.project_index not in predecessors:
             continue
         if not (is_number(duration) and 0 <= duration <= MAX_DURATION):
-            problem = (
+            error_message = (
                 f"expected a number of periods from 0 to {MAX_DURATION:,}, found "
                 f'{describe_value(duration)}. Correct it, since an "after" rule depends on it.'
             )
-            raise create_input_error(table.document, alternative.get_location("duration"), problem)
+            raise create_input_error(
+                table.document, alternative.get_location("duration"), error_message
+            )
 
 
 def _validate_acyclic(table: Table, rules: list[Rule]) -> None:

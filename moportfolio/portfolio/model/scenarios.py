@@ -170,11 +170,11 @@ def _count_scenarios(document: Document, variables: Variables) -> int | None:
                 count = len(value["scenarios"])
                 first = first or (count, alternative.row["id"])
                 if count != first[0]:
-                    problem = (
+                    error_message = (
                         f"the list has {count:,} scenarios, and that of {quote_text(first[1])} "
                         f"has {first[0]:,}. Give every list the same length."
                     )
-                    raise create_input_error(document, alternative.get_location(key), problem)
+                    raise create_input_error(document, alternative.get_location(key), error_message)
     return first[0] if first else None
 
 
@@ -221,15 +221,17 @@ def _read_factors(
         location, column = ("correlations", index), entry["column"]
         coefficient = Fraction(entry["coefficient"])
         if not 0 <= coefficient <= 1:
-            problem = (
+            error_message = (
                 f"the coefficient {format_cell(entry['coefficient'])} is impossible for a common "
                 "factor. Give a number from 0 to 1."
             )
-            raise create_input_error(document, location, problem)
+            raise create_input_error(document, location, error_message)
         mask = matcher.build_mask(entry.get("where") or {}, (*location, "where"))
         members = tuple(np.unique(variables.project_indices[mask]).tolist())
         increments = {f"amount {column}": coefficient}
-        amounts = (variables.get_row(each).get(column) for each in mask.nonzero()[0])
+        amounts = (
+            variables.get_row(variable_index).get(column) for variable_index in mask.nonzero()[0]
+        )
         if any(isinstance(amount, dict) and "probability" in amount for amount in amounts):
             # A project has one success draw, so a group counts once over all its columns.
             previous = success_coefficients.get(members, Fraction(0))
@@ -240,10 +242,10 @@ def _read_factors(
             for member in members:
                 variances[stream, member] = variances.get((stream, member), 0) + increment
                 if variances[stream, member] > 1:
-                    problem = (
+                    error_message = (
                         f"the coefficients of {quote_text(document['projects'][member]['id'])} "
                         f"add up to {float(variances[stream, member]):g}, which is impossible. "
                         "Lower them to a sum of at most 1, or separate the groups."
                     )
-                    raise create_input_error(document, location, problem)
+                    raise create_input_error(document, location, error_message)
     return factors

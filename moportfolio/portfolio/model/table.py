@@ -47,8 +47,8 @@ class Table:
         self.current = self._read_current()
         for index, entry in enumerate(document.get("correlations", ())):
             if not self.has_column(entry["column"]):
-                problem = format_unknown_name("column", entry["column"], self._keys)
-                raise create_input_error(document, ("correlations", index), problem)
+                error_message = format_unknown_name("column", entry["column"], self._keys)
+                raise create_input_error(document, ("correlations", index), error_message)
         self._profiles: dict[str | None, Profiles] = {}
         self._means: dict[tuple[str | None, range | None], Column] = {}
         self._columns: dict[str | None, Column] = {}
@@ -81,8 +81,8 @@ class Table:
     def get_project_index(self, project_id: str, location: Location) -> int:
         """Return the index of the project that the document names at `location`."""
         if project_id not in self.project_indices:
-            problem = format_unknown_name("id", project_id, self.project_indices)
-            raise create_input_error(self.document, location, problem)
+            error_message = format_unknown_name("id", project_id, self.project_indices)
+            raise create_input_error(self.document, location, error_message)
         return self.project_indices[project_id]
 
     def get_tail(self, name: str | None) -> Document | None:
@@ -100,10 +100,14 @@ class Table:
                 self._columns[name] = self.build_column(name)
             else:
                 known = [*self._list_summable_columns(), *self.metrics]
-                problem = format_unknown_name("column", name, known)
+                error_message = format_unknown_name("column", name, known)
                 if name == CHANGES:
-                    problem = f'the column "{CHANGES}" needs a current plan. Give it in "current".'
-                raise create_input_error(self.document, location, f"{problem} {advice}".rstrip())
+                    error_message = (
+                        f'the column "{CHANGES}" needs a current plan. Give it in "current".'
+                    )
+                raise create_input_error(
+                    self.document, location, f"{error_message} {advice}".rstrip()
+                )
         return self._columns[name]
 
     def build_column(
@@ -170,8 +174,10 @@ class Table:
         for index, project in enumerate(self.document["projects"]):
             first_index = indices.setdefault(project["id"], index)
             if first_index != index:
-                problem = f"project {first_index + 1} has the same id. Give each project its own."
-                raise create_input_error(self.document, ("projects", index), problem)
+                error_message = (
+                    f"project {first_index + 1} has the same id. Give each project its own."
+                )
+                raise create_input_error(self.document, ("projects", index), error_message)
         return indices
 
     def _read_current(self) -> dict[str, Choice] | None:
@@ -199,28 +205,32 @@ class Table:
                 if key not in self._link_amounts:
                     if key != "name" and (key == "id" or not self.has_column(key)):
                         known = [*self._list_summable_columns(), "name"]
-                        problem = format_unknown_name("column", key, [k for k in known if k != key])
-                        raise create_input_error(self.document, ("links", index), problem)
+                        error_message = format_unknown_name(
+                            "column", key, [k for k in known if k != key]
+                        )
+                        raise create_input_error(self.document, ("links", index), error_message)
                     self._link_amounts[key] = []
                 if not is_number(amount):
-                    problem = describe_non_number(amount)
-                    raise create_input_error(self.document, ("links", index, key), problem)
+                    error_message = describe_non_number(amount)
+                    raise create_input_error(self.document, ("links", index, key), error_message)
                 self._link_amounts[key].append((pair_index, amount))
         ends = np.fromiter(chain.from_iterable(pair_indices), np.int64, 2 * len(pair_indices))
         return ends.reshape(-1, 2)
 
     def _read_link_ends(self, ids: list[str], location: Location) -> tuple[int, int]:
         if len(ids) != 2:
-            problem = f'"between" needs two ids and has {len(ids)}. Write one link for each pair.'
-            raise create_input_error(self.document, location, problem)
+            error_message = (
+                f'"between" needs two ids and has {len(ids)}. Write one link for each pair.'
+            )
+            raise create_input_error(self.document, location, error_message)
         first = self.get_project_index(ids[0], location)
         second = self.get_project_index(ids[1], location)
         if first == second:
-            problem = (
+            error_message = (
                 "a project cannot be linked to itself. "
                 "Name two different projects, or add the amount to the project's own."
             )
-            raise create_input_error(self.document, location, problem)
+            raise create_input_error(self.document, location, error_message)
         return (first, second) if first < second else (second, first)
 
     def _expand_links(self) -> tuple[np.ndarray, np.ndarray]:
@@ -267,9 +277,9 @@ class Table:
         pair_sums = np.zeros(len(self.project_link_ends), units.dtype)
         np.add.at(pair_sums, list(pair_indices), units)
         later_starts = variables.start_indices[self.link_ends].max(axis=1)
-        joint = pair_sums[self._project_link_indices] * factors[later_starts]
+        quadratic = pair_sums[self._project_link_indices] * factors[later_starts]
         no_variables = np.zeros(len(variables), np.int64)
-        links = Column.from_fraction(no_variables, joint, denominator * link_denominator)
+        links = Column.from_fraction(no_variables, quadratic, denominator * link_denominator)
         return combine_columns([(Fraction(1), column), (Fraction(1), links)])
 
     def _validate_outcome_count(self, name: str | None, column: Column) -> None:

@@ -86,8 +86,10 @@ def _sample_outcomes(
     """
 
     common = rng.standard_normal((scenario_count, _AREA_COUNT))[:, areas]
-    own = rng.standard_normal(common.shape)
-    quantiles = stats.norm.cdf(np.sqrt(correlation) * common + np.sqrt(1 - correlation) * own)
+    idiosyncratic = rng.standard_normal(common.shape)
+    quantiles = stats.norm.cdf(
+        np.sqrt(correlation) * common + np.sqrt(1 - correlation) * idiosyncratic
+    )
     low, likely, high = points
     width = np.maximum(high - low, 1)
     return np.rint(stats.triang.ppf(quantiles, (likely - low) / width, low, width)).astype(int)

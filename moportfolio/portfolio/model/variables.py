@@ -71,12 +71,16 @@ class Variables:
     @cached_property
     def has_choices(self) -> bool:
         """Whether any project has an option or a start, so that portfolios have a schedule."""
-        return bool(self.periods) or any(each.option is not None for each in self.alternatives)
+        return bool(self.periods) or any(
+            alternative.option is not None for alternative in self.alternatives
+        )
 
     @cached_property
     def end_indices(self) -> np.ndarray:
         """For each variable, the index of the period after its last."""
-        durations = np.array([_compute_duration(each.row) for each in self.alternatives])
+        durations = np.array(
+            [_compute_duration(alternative.row) for alternative in self.alternatives]
+        )
         return np.asarray(self.start_indices + durations[self.alternative_indices])
 
     def get_range(self, project_index: int) -> range:
@@ -141,7 +145,9 @@ def read_variables(document: Document) -> Variables:
             alternatives.append(Alternative(index, None, None, project))
     if periods:
         period_indices = {label: index for index, label in enumerate(periods)}
-        starts = [_read_starts(document, each, period_indices) for each in alternatives]
+        starts = [
+            _read_starts(document, alternative, period_indices) for alternative in alternatives
+        ]
     else:
         starts = [[0]] * len(alternatives)
     start_counts = list(map(len, starts))
@@ -151,7 +157,9 @@ def read_variables(document: Document) -> Variables:
             f"instance has at most {MAX_VARIABLE_COUNT:,}. Allow fewer starts or options."
         )
     alternative_indices = np.arange(len(alternatives)).repeat(start_counts)
-    project_indices = np.array([each.project_index for each in alternatives])[alternative_indices]
+    project_indices = np.array([alternative.project_index for alternative in alternatives])[
+        alternative_indices
+    ]
     return Variables(
         periods,
         alternatives,
@@ -199,12 +207,12 @@ def _read_starts(
                 start = find_label("period", start, period_indices)
             except InputError:
                 periods = format_quoted_list(list(map(format_cell, period_indices)))
-                problem = (
+                error_message = (
                     f"the start {quote_text(format_cell(start))} is outside the periods "
                     f'({periods}). Correct it, or add it to "periods".'
                 )
                 location = alternative.get_location("starts")
-                raise create_input_error(document, location, problem) from None
+                raise create_input_error(document, location, error_message) from None
         indices.add(period_indices[start])
     return sorted(indices)
 

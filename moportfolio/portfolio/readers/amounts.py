@@ -6,14 +6,14 @@ from moportfolio.core.errors import InputError, prefix_error_location, quote_tex
 from moportfolio.formats.ambiguity import AmbiguousInputError, CellLocation, Resolution
 from moportfolio.formats.tabular.names import find_column
 from moportfolio.formats.tabular.numbers import NumberFormat, parse_typed_number
-from moportfolio.formats.tabular.table import UNCALCULATED
+from moportfolio.formats.tabular.table import UNCALCULATED, Skipped
 from moportfolio.formats.values import Cell, Number, describe_value, format_cell
 from moportfolio.portfolio.readers.context import ParseContext
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.selection import RECALCULATE_ADVICE, ColumnValues
 from moportfolio.portfolio.schema.defaults import get_display_name
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.source import NO_NUMBER, Skipped
+from moportfolio.portfolio.schema.source import NO_NUMBER
 
 MAX_LISTED_CELLS = 2_000
 
@@ -60,7 +60,9 @@ def remove_incomplete_projects(
     context.row_numbers = [context.row_numbers[index] for index in indices]
     context.document["projects"] = [projects[index] for index in indices]
     # A project with options remains while one of its rows does.
-    context.omitted_ids |= set(context.incomplete_ids) - {each["id"] for each in context.projects}
+    context.omitted_ids |= set(context.incomplete_ids) - {
+        project["id"] for project in context.projects
+    }
 
 
 def _create_missing_error(

@@ -156,9 +156,11 @@ class ConditionResolver:
             candidates = self._list_scope_conditions(words[:-1])
         if len(candidates) != 1:
             columns = [candidate.column for candidate in candidates]
-            problem = f"fits the columns {format_quoted_list(columns)}" if columns else "is unknown"
+            error_message = (
+                f"fits the columns {format_quoted_list(columns)}" if columns else "is unknown"
+            )
             raise InputError(
-                f'{location}: {quote_text(scope)} {problem}. Write "where COL=VALUE" instead.'
+                f'{location}: {quote_text(scope)} {error_message}. Write "where COL=VALUE" instead.'
             )
         return candidates[0]
 

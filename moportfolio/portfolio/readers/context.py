@@ -6,10 +6,11 @@ from decimal import Decimal
 from functools import cached_property
 
 from moportfolio.formats.tabular.numbers import NumberFormat
+from moportfolio.formats.tabular.table import Skipped
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.periods import Calendar
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.source import Skipped, Source
+from moportfolio.portfolio.schema.source import Source
 
 
 @dataclass

@@ -6,6 +6,7 @@ from typing import Any
 from moportfolio.core.errors import InputError, quote_text
 from moportfolio.formats.tabular.names import find_column, list_columns
 from moportfolio.formats.tabular.numbers import NumberFormat
+from moportfolio.formats.tabular.table import Skipped
 from moportfolio.formats.values import is_number
 from moportfolio.portfolio.readers.amounts import build_score_tables, remove_incomplete_projects
 from moportfolio.portfolio.readers.context import (
@@ -21,7 +22,7 @@ from moportfolio.portfolio.readers.planning import apply_options
 from moportfolio.portfolio.readers.selection import FILTERED, filter_projects
 from moportfolio.portfolio.readers.spreadsheet.ids import create_distinct_ids
 from moportfolio.portfolio.schema.document import Document, validate_document
-from moportfolio.portfolio.schema.source import Skipped, Source
+from moportfolio.portfolio.schema.source import Source
 
 _SPREADSHEET_OPTIONS = ("keep_rows", "skip_rows", "ignore", "cell", "uncertain", "role", "outflows")
 

@@ -58,12 +58,12 @@ class _FormulaParser:
         self._operators = self._text.translate(_OPERATORS)
         self._columns, self._location, self._offset = columns, location, 0
 
-    def raise_error(self, problem: str) -> NoReturn:
+    def raise_error(self, error_message: str) -> NoReturn:
         remainder = self._text[self._offset :].strip()
         position = f" at {quote_text(remainder)}" if remainder else ""
         raise InputError(
             f"{self._location}: cannot read the formula {quote_text(self._text)}{position}: "
-            f'{problem}. Write a sum such as "benefit - 1.2 * cost".'
+            f'{error_message}. Write a sum such as "benefit - 1.2 * cost".'
         )
 
     def peek_character(self) -> str:

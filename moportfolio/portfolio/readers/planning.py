@@ -90,7 +90,9 @@ def _read_current_plan(context: ParseContext, column: str) -> None:
 
 
 def _use_typed_schedule(context: ParseContext) -> None:
-    if not context.typed_starts or any(len(list_options(each)) > 1 for each in context.projects):
+    if not context.typed_starts or any(
+        len(list_options(project)) > 1 for project in context.projects
+    ):
         raise InputError(
             f"{quote_text(CHANGES)} counts differences from today's plan. Name the column that "
             "marks it with --current COL."

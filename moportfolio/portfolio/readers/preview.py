@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from moportfolio.formats.content import FilePath, prefix_error_path, read_bytes
 from moportfolio.formats.tabular.names import list_columns
+from moportfolio.formats.tabular.table import Skipped
 from moportfolio.formats.values import Cell, describe_value
 from moportfolio.portfolio.readers.context import iterate_choices
 from moportfolio.portfolio.readers.dispatch import load_content
@@ -11,7 +12,6 @@ from moportfolio.portfolio.readers.document_input import list_amount_columns
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.spreadsheet.workbook import WorkbookReader
 from moportfolio.portfolio.schema.document import validate_document
-from moportfolio.portfolio.schema.source import Skipped
 
 MAX_PREVIEW_ROWS = 20
 

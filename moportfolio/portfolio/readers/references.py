@@ -37,7 +37,9 @@ class ProjectReferenceResolver:
         """Return the id of the one project that a cell denotes."""
         project_id = self._find_id(cell)
         if project_id is None:
-            names = [format_cell(each["name"]) for each in self._projects if each.get("name")]
+            names = [
+                format_cell(project["name"]) for project in self._projects if project.get("name")
+            ]
             text = format_cell(cell).strip()
             advice = format_suggestion(text, self._ids) or format_suggestion(text, names)
             raise InputError(

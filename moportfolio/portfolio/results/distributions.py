@@ -136,7 +136,10 @@ class _Simulation:
         else:
             order = totals.argsort(axis=1)
             ordered, cumulative = np.take_along_axis(totals, order, 1), weights[order].cumsum(1)
-        ranks = [(100 * cumulative < each * weights.sum()).sum(axis=1) for each in percentiles]
+        ranks = [
+            (100 * cumulative < percentile * weights.sum()).sum(axis=1)
+            for percentile in percentiles
+        ]
         rows = np.arange(len(totals))
         return np.stack([totals @ weights / weights.sum(), *(ordered[rows, x] for x in ranks)])
 

@@ -15,6 +15,7 @@ from moportfolio.core.errors import InputError, format_quoted_list, quote_text
 from moportfolio.core.status import Status
 from moportfolio.formats.content import FilePath, prefix_error_path, read_bytes
 from moportfolio.formats.json_loading import load_json
+from moportfolio.formats.tabular.table import Skipped
 from moportfolio.portfolio.model.digest import compute_model_digest
 from moportfolio.portfolio.model.instance import Column, Instance, validate_instance
 from moportfolio.portfolio.model.integers import convert_to_units
@@ -27,7 +28,7 @@ from moportfolio.portfolio.results.verification import (
 )
 from moportfolio.portfolio.schema.document import Document
 from moportfolio.portfolio.schema.result import validate_result
-from moportfolio.portfolio.schema.source import Skipped, Source
+from moportfolio.portfolio.schema.source import Source
 
 MAX_RESULT_BYTES = 500_000_000
 MAX_RESULT_VALUES = 40_000_000
@@ -217,9 +218,12 @@ def _encode_portfolios(portfolios: list[Document], instance: Instance) -> np.nda
 
 def _build_placeholder(result: Document) -> Instance:
     portfolios = result["portfolios"]
-    id_lists = [list(result.get("core_index", ())), *(each["projects"] for each in portfolios)]
+    id_lists = [
+        list(result.get("core_index", ())),
+        *(portfolio["projects"] for portfolio in portfolios),
+    ]
     projects: dict[str, Document] = {key: {"id": key} for key in _merge_orders(id_lists)}
-    schedules = [each["schedule"] for each in portfolios if "schedule" in each]
+    schedules = [portfolio["schedule"] for portfolio in portfolios if "schedule" in portfolio]
     entries = list(chain.from_iterable(map(dict.values, schedules)))
     options, starts = (map(dict.get, entries, repeat(key)) for key in ("option", "start"))
     choices = zip(chain.from_iterable(schedules), options, starts, strict=True)

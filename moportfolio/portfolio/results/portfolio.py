@@ -26,8 +26,12 @@ class UnknownColumnError(InputError, KeyError):
 
 class _ColumnDict[T](dict[str, T]):
     def __missing__(self, name: str) -> T:
-        problem = format_unknown_name("column", str(name), self) if self else "no column is listed."
-        raise UnknownColumnError(f"{problem} front.totals(column) sums any column of the instance.")
+        error_message = (
+            format_unknown_name("column", str(name), self) if self else "no column is listed."
+        )
+        raise UnknownColumnError(
+            f"{error_message} front.totals(column) sums any column of the instance."
+        )
 
 
 class _PortfolioSource(Protocol):

@@ -113,19 +113,21 @@ def iterate_exact_totals(
         totals: dict[Column, np.ndarray] = {}
         for is_large in (False, True):
             group = [
-                each
-                for each in dict.fromkeys(batch)
-                if (each.linear_coefficients.dtype == object) == is_large
+                sample
+                for sample in dict.fromkeys(batch)
+                if (sample.linear_coefficients.dtype == object) == is_large
             ]
             if group:
                 arrays = [
                     np.concatenate(
                         [
-                            each.linear_coefficients * 0 if each.tail else each.linear_coefficients,
-                            each.quadratic_coefficients,
+                            member.linear_coefficients * 0
+                            if member.tail
+                            else member.linear_coefficients,
+                            member.quadratic_coefficients,
                         ]
                     )
-                    for each in group
+                    for member in group
                 ]
                 sums = sum_selected_rows(np.stack(arrays, axis=1), bits, instance.link_ends)
                 totals |= zip(group, sums.T, strict=True)

@@ -33,7 +33,9 @@ def _map_variables(source: Instance, target: Instance) -> np.ndarray:
     """Return the index in `target` of each variable of `source`, or -1."""
     project_indices = {project_id: index for index, project_id in enumerate(target.ids)}
     old, new = source.variables, target.variables
-    projects = np.array([project_indices.get(each, -1) for each in source.ids])[old.project_indices]
+    projects = np.array([project_indices.get(project_id, -1) for project_id in source.ids])[
+        old.project_indices
+    ]
     targets = np.where(projects >= 0, new.offsets[projects], -1)
     period_indices = {label: index for index, label in enumerate(target.periods)}
     for index in np.flatnonzero((projects >= 0) & (np.diff(new.offsets)[projects] > 1)).tolist():
@@ -41,10 +43,10 @@ def _map_variables(source: Instance, target: Instance) -> np.ndarray:
         start_index = 0 if start is None else period_indices.get(start, 0)
         _, _, targets[index] = min(
             (
-                new.get_choice(each).option != option,
-                abs(new.start_indices[each] - start_index),
-                each,
+                new.get_choice(variable_index).option != option,
+                abs(new.start_indices[variable_index] - start_index),
+                variable_index,
             )
-            for each in new.get_range(projects[index])
+            for variable_index in new.get_range(projects[index])
         )
     return targets

@@ -38,9 +38,9 @@ class RepeatedKey:
     key: str
 
 
-def create_input_error(data: object, location: Location, problem: str) -> InputError:
+def create_input_error(data: object, location: Location, error_message: str) -> InputError:
     """Return the error for `problem` at a path into `data`, such as ("projects", 2, "cost")."""
-    return InputError(_prefix_location(data, location, problem))
+    return InputError(_prefix_location(data, location, error_message))
 
 
 def format_validation_error(
@@ -53,26 +53,31 @@ def format_validation_error(
     details = min(error.errors(include_url=False), key=_rank_error)
     location, value = details["loc"], details["input"]
     if isinstance(value, RepeatedKey) and details["type"] != "extra_forbidden":
-        problem = f"the key {quote_text(value.key)} appears twice. Keep one."
-        return _prefix_location(data, location, problem)
+        error_message = f"the key {quote_text(value.key)} appears twice. Keep one."
+        return _prefix_location(data, location, error_message)
     match details["type"]:
         case "extra_forbidden":
             location, key = location[:-1], str(location[-1])
             known = keys[str(location[0]) if location else "", len(location)]
-            problem = format_unknown_name("key", key, known)
+            error_message = format_unknown_name("key", key, known)
         case "missing":
-            location, problem = location[:-1], _describe_missing_key(location, value)
+            location, error_message = location[:-1], _describe_missing_key(location, value)
         case "value_error":
             is_key = location[-1] == "[key]" and len(location) > 2
-            location, problem = location[:-2] if is_key else location, str(details["ctx"]["error"])
+            location, error_message = (
+                location[:-2] if is_key else location,
+                str(details["ctx"]["error"]),
+            )
         case "invalid_key":
             location = location[:-1]
-            problem = f"a key is {describe_value(value)}. Write keys as text."
+            error_message = f"a key is {describe_value(value)}. Write keys as text."
         case "string_unicode":
-            problem = "a key holds half of a character (a lone surrogate). Retype it."
+            error_message = "a key holds half of a character (a lone surrogate). Retype it."
         case _:
-            problem = f"found {describe_value(value)}. Write {_describe_expected_value(location)}."
-    return _prefix_location(data, location, problem)
+            error_message = (
+                f"found {describe_value(value)}. Write {_describe_expected_value(location)}."
+            )
+    return _prefix_location(data, location, error_message)
 
 
 def _rank_error(details: ErrorDetails) -> tuple[bool, int, bool]:
@@ -108,7 +113,7 @@ def _describe_expected_value(location: Location) -> str:
             return 'a list of ids such as ["crm", "sso"]'
 
 
-def _prefix_location(data: Any, location: Location, problem: str) -> str:
+def _prefix_location(data: Any, location: Location, error_message: str) -> str:
     parts = []
     match location:
         case [str(section), int(index), *rest] if section in _LIST_ENTRY_EXAMPLES:
@@ -118,11 +123,11 @@ def _prefix_location(data: Any, location: Location, problem: str) -> str:
                 if rest[0] == "options" and len(rest) == 3:
                     parts.append(f"option {int(rest[1]) + 1}")
                     rest = rest[2:]
-                return f"{', '.join(parts)}, column {quote_text(str(rest[0]))}: {problem}"
+                return f"{', '.join(parts)}, column {quote_text(str(rest[0]))}: {error_message}"
     parts += [
         quote_text(step) if isinstance(step, str) else f"item {step + 1}" for step in location
     ]
-    return f"{', '.join(parts)}: {problem}" if parts else problem
+    return f"{', '.join(parts)}: {error_message}" if parts else error_message
 
 
 def _describe_entry(entries: object, section: str, index: int) -> str:

@@ -1,17 +1,10 @@
 """Where an instance came from, and what was left out on the way."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+
+from moportfolio.formats.tabular.table import Skipped
 
 NO_NUMBER = "no number in"  # how the reason for skipping an incomplete project begins
-
-
-class Skipped(NamedTuple):
-    """A row that is not a project."""
-
-    row: int  # as a spreadsheet counts them; in JSON, the project's number
-    reason: str  # a few words, the same for all rows of a kind, such as "total row"
-    text: str = ""  # its first cells, for the terminal and the setup screen; never saved
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,17 @@ def write_front_csv(front: Front, stream: TextIO) -> None:
     spreadsheet takes it for a formula, a date or a number.
     """
     statistics, probabilities = front.distributions
-    arrays = [array for each in statistics.values() for array in each.values()]
+    arrays = [
+        array for column_statistics in statistics.values() for array in column_statistics.values()
+    ]
     arrays += probabilities.values()
     columns = list(map(escape_formula, front.instance.columns))
     added = [
-        *(f"{name} {key}" for name, each in statistics.items() for key in each),
+        *(
+            f"{name} {key}"
+            for name, column_statistics in statistics.items()
+            for key in column_statistics
+        ),
         *(f"chance of violating {label}" for label in probabilities),
         "projects",
         *["schedule"] * front.instance.variables.has_choices,

@@ -103,7 +103,9 @@ def write_front_json(front: Front, stream: TextIO, analysis: Mapping[str, Any]) 
         for stage in front.stages
     ]
     # JSON has no infinity, which a time limit may be.
-    settings = {key: None if each == math.inf else each for key, each in front.settings.items()}
+    settings = {
+        key: None if setting == math.inf else setting for key, setting in front.settings.items()
+    }
     rest = {"stages": stages, **analysis, "settings": settings, **build_provenance(front.instance)}
     stream.write(f"\n  ],\n{_format_entries(rest)}\n}}\n")
 
@@ -164,7 +166,7 @@ def _build_header(front: Front) -> dict[str, Any]:
         "reference": front.reference,
         "conflict": front.conflict,
         "remedies": front.remedies,
-        "remedy_edits": diagnosis and [each.to_edits() for each in diagnosis.remedies],
+        "remedy_edits": diagnosis and [remedy.to_edits() for remedy in diagnosis.remedies],
         "rounded": front.rounded,
         "interrupted": front.interrupted,
         "omitted_count": front.omitted_count,

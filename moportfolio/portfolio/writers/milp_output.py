@@ -31,7 +31,7 @@ _MAX_COST = 1e20  # solvers take it for infinity
 
 def format_milp(instance: Instance, weights: Mapping[str, Fraction], suffix: str) -> str:
     """Return the model that maximises the objectives in `weights`, for the suffix .lp or .mps."""
-    objectives = [each for each in get_objectives(instance) if each.name in weights]
+    objectives = [objective for objective in get_objectives(instance) if objective.name in weights]
     formulation = build_formulation(instance, objectives=objectives)
     milp = build_milp(formulation.problem, formulation.convex_terms)
     terms = [
@@ -124,7 +124,8 @@ def _list_column_names(formulation: Formulation, milp: Milp) -> list[str]:
     valid = {label for label in labels if sanitize_name(label) == label}
     registry = NameRegistry(valid)
     names = [
-        each if each in valid else registry.register_name(sanitize_name(each)) for each in labels
+        label if label in valid else registry.register_name(sanitize_name(label))
+        for label in labels
     ]
     auxiliary = ["auxiliary"] * (milp.variable_count - len(names))
     auxiliary += [f"link_{names[first]}_{names[second]}" for first, second in milp.link_ends]

@@ -91,7 +91,7 @@ def build_qubo(
 
     model = dimod.BinaryQuadraticModel(variable_count, "BINARY")
     model.offset = float(
-        sum(weight * Fraction(each.offset, each.denominator) for weight, each in terms)
+        sum(weight * Fraction(term.offset, term.denominator) for weight, term in terms)
     )
     model.add_linear_from_array(energy.to_floats(energy.linear_coefficients))
     link_biases = energy.to_floats(energy.quadratic_coefficients)
@@ -104,14 +104,16 @@ def build_qubo(
         model.add_linear(product, 3 * penalty)
         model.add_quadratic(first, second, penalty)
         model.add_quadratic_from([(first, product, -2 * penalty), (second, product, -2 * penalty)])
-    for each in penalties:
-        multiplier = penalty / 2 if each.allows_one else penalty
-        model.add_linear_equality_constraint(list(each.terms.items()), multiplier, each.constant)
-        if each.allows_one:
+    for other_penalty in penalties:
+        multiplier = penalty / 2 if other_penalty.allows_one else penalty
+        model.add_linear_equality_constraint(
+            list(other_penalty.terms.items()), multiplier, other_penalty.constant
+        )
+        if other_penalty.allows_one:
             model.add_linear_from(
-                (index, -multiplier * value) for index, value in each.terms.items()
+                (index, -multiplier * value) for index, value in other_penalty.terms.items()
             )
-            model.offset -= multiplier * each.constant
+            model.offset -= multiplier * other_penalty.constant
     labels = list_variable_labels(instance)
     registry = NameRegistry(labels)
     labels += [registry.register_name(f"_link_{index}") for index in range(len(products))]
@@ -164,13 +166,13 @@ def _choose_encoding(
     for digit_bits in (64, *range(24, 0, -1)):
         encoder = _RowEncoder(first_slack, digit_bits)
         penalties = [penalty for row in rows for penalty in encoder.encode_row(row)]
-        pair_count = sum(math.comb(len(each.terms), 2) for each in penalties)
+        pair_count = sum(math.comb(len(penalty.terms), 2) for penalty in penalties)
         if min(pair_count, math.comb(encoder.variable_count, 2)) > MAX_INTERACTION_COUNT:
             raise InputError(
                 f"the QUBO would have more than {MAX_INTERACTION_COUNT:,} interactions, since a "
                 f"limit couples all of its projects. {_ALTERNATIVE}"
             )
-        if sum(each.get_magnitude() for each in penalties) <= max_magnitude:
+        if sum(penalty.get_magnitude() for penalty in penalties) <= max_magnitude:
             return penalties, encoder.variable_count
     raise InputError(
         "the QUBO's penalties would hide differences between portfolios in floating point. "

@@ -6,6 +6,7 @@ from typing import Any
 
 from moportfolio.core.errors import InputError
 from moportfolio.formats.tabular.roles import DATA_ROLE
+from moportfolio.formats.tabular.spans import is_year
 from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.readers.conditions import EMPTY
 from moportfolio.portfolio.readers.context import list_options, merge_options
@@ -15,7 +16,6 @@ from moportfolio.portfolio.readers.planning import count_spend_periods
 from moportfolio.portfolio.readers.references import ProjectReferenceResolver
 from moportfolio.portfolio.readers.spreadsheet.estimate_headings import ESTIMATE_PARTS
 from moportfolio.portfolio.readers.spreadsheet.limit_sheets import WHERE_PREFIX
-from moportfolio.portfolio.readers.spreadsheet.spans import is_year
 from moportfolio.portfolio.schema.amounts import to_list
 from moportfolio.portfolio.schema.defaults import COUNT, DEFAULT_OBJECTIVES
 from moportfolio.portfolio.schema.document import RULE_KINDS, Document
@@ -72,7 +72,7 @@ def _format_value(value: Any) -> str:
 
 def _sum_profile(value: Any) -> Any:
     """Return the total of a list of amounts, which has no years to go under, or else `value`."""
-    if isinstance(value, list) and all(isinstance(each, int | float | Decimal) for each in value):
+    if isinstance(value, list) and all(isinstance(item, int | float | Decimal) for item in value):
         return sum((Decimal(str(amount)) for amount in value), Decimal())
     return _format_list(value)
 

@@ -12,13 +12,13 @@ from xlsxwriter.exceptions import FileCreateError
 from moportfolio.core.errors import InputError, escape_control_characters, quote_text
 from moportfolio.formats.overwrite import OutputKind, write_output
 from moportfolio.formats.tabular.excel import HEADER_COLOR
+from moportfolio.formats.tabular.rows import AmbiguousRowsError
 from moportfolio.formats.tabular.table import EXCEL_DIGITS
 from moportfolio.portfolio.model.instance import Column, Instance
 from moportfolio.portfolio.model.loading import read
 from moportfolio.portfolio.readers.context import iterate_choices, list_options
 from moportfolio.portfolio.readers.planning import count_spend_periods
 from moportfolio.portfolio.readers.preview import preview_file
-from moportfolio.portfolio.readers.spreadsheet.rows import AmbiguousRowsError
 from moportfolio.portfolio.schema.defaults import COUNT
 from moportfolio.portfolio.writers.workbook_layout import Rows, build_sheets
 
@@ -30,13 +30,13 @@ def write_instance_workbook(instance: Instance, path: Path, kind: OutputKind) ->
     with write_output(path, kind) as temporary:
         try:
             copy = _write_and_read(build_sheets(instance.to_dict()), temporary)
-            problem = _find_difference(_sort_starts(instance), copy)
+            reason = _find_difference(_sort_starts(instance), copy)
         except InputError as error:
-            problem = str(error).removeprefix(f"{temporary}: ")
-        if problem:
+            reason = str(error).removeprefix(f"{temporary}: ")
+        if reason:
             raise InputError(
                 f"{escape_control_characters(str(path))}: a workbook would not read back as this "
-                f"instance ({problem.rstrip('.')}). Change that in the input, or keep it as JSON."
+                f"instance ({reason.rstrip('.')}). Change that in the input, or keep it as JSON."
             )
 
 
@@ -167,7 +167,8 @@ def _extract_parts(instance: Instance) -> dict[str, object]:
         "metrics": document.get("metrics") or {},
         "scenarios": [document.get(key) for key in ("scenario_probabilities", "sample_count")],
         "correlations": [
-            (each["column"], each["coefficient"]) for each in document.get("correlations", ())
+            (correlation["column"], correlation["coefficient"])
+            for correlation in document.get("correlations", ())
         ],
         "limits": Counter(
             (limit.min, limit.max, freeze_column(limit.amounts), freeze_column(limit.denominator))
@@ -175,7 +176,7 @@ def _extract_parts(instance: Instance) -> dict[str, object]:
         ),
         "rules": [(rule.kind, rule.members, rule.project, rule.lag) for rule in instance.rules],
         "current plan": {
-            key: format_choice(each) for key, each in (instance.current or {}).items()
+            key: format_choice(choice) for key, choice in (instance.current or {}).items()
         },
     }
 

@@ -1,11 +1,39 @@
 // The sections of one result and their shared state. The report and the application both show this.
 
+import { createRange, formatInteger, html, renderButton, renderSection, setChildren } from "#report/dom.js";
+import { createFrontPanel } from "#report/front.js";
+import { renderLinkSection } from "#report/links.js";
+import {
+  renderChangeGroups,
+  renderPortfolioProjects,
+  renderPortfolioSummary,
+  renderShortlistCard,
+  VISIBLE_CHANGE_COUNT,
+} from "#report/portfolio.js";
+import { openProjectDialog, renderProjectSection } from "#report/projects.js";
+import { listChanges } from "#report/result.js";
+import { renderRiskSection } from "#report/risk.js";
+import { renderScheduleSection } from "#report/schedule.js";
+import { renderOverflow, renderTable } from "#report/tables.js";
+
 const SECTION_LABELS = {
-  "trade-offs": "Trade-offs", shortlist: "Shortlist", schedule: "Schedule", risk: "Uncertainty", today: "Today's plan",
-  limits: "Limits", projects: "Projects", rules: "Rules", record: "Record",
+  "trade-offs": "Trade-offs",
+  shortlist: "Shortlist",
+  schedule: "Schedule",
+  risk: "Uncertainty",
+  today: "Today's plan",
+  limits: "Limits",
+  projects: "Projects",
+  rules: "Rules",
+  record: "Record",
 };
 
-class ResultPage {
+export class ResultPage {
+  /** @type {import("#report/result.js").Result} */
+  result;
+  /** @type {any} The result that differences are shown against, in the application. */
+  reference;
+
   /**
    * `host` adapts the page to the report or the application. All its fields are optional:
    * isLinkable, onStateChange(state), renderProjectActions(project), renderRemedyAction(text) and renderBanner().
@@ -13,7 +41,16 @@ class ResultPage {
   constructor(element, host) {
     this.element = element;
     this.host = host;
-    this.state = { row: 0, comparedRow: null, axes: [1, 0], zoom: null, thresholds: new Map(), query: "", role: null, ganttQuery: "" };
+    this.state = {
+      row: 0,
+      comparedRow: null,
+      axes: [1, 0],
+      zoom: null,
+      thresholds: new Map(),
+      query: "",
+      role: null,
+      ganttQuery: "",
+    };
     element.addEventListener("click", ({ target }) => {
       const project = this.result.projects.ids.indexOf(target.closest("[data-project]")?.dataset.project);
       if (project >= 0) openProjectDialog(this, project);
@@ -31,13 +68,31 @@ class ResultPage {
     this.updaters = [];
     const { view } = result;
     const hasRows = result.rowCount > 0;
-    const renderTableSection = (id, heading) => view.tables[id].rows.length > 0 && renderSection(id, heading, null,
-      renderOverflow(view.tables[id].rows, 40, (rows) => renderTable(null, { ...view.tables[id], rows })));
+    const renderTableSection = (id, heading) =>
+      view.tables[id].rows.length > 0 &&
+      renderSection(
+        id,
+        heading,
+        null,
+        renderOverflow(view.tables[id].rows, 40, (rows) => renderTable(null, { ...view.tables[id], rows })),
+      );
     const navigation = html.nav({ class: "screen", "aria-label": "Sections" });
-    setChildren(this.element,
-      this.renderHeader(), this.host.renderBanner?.(), navigation,
-      view.obstacles.length > 0 && html.section({ id: "obstacles" },
-        view.obstacles.map(([heading, items]) => [html.h2({}, heading), html.ul({}, items.map((item) => html.li({}, item, this.host.renderRemedyAction?.(item))))])),
+    setChildren(
+      this.element,
+      this.renderHeader(),
+      this.host.renderBanner?.(),
+      navigation,
+      view.obstacles.length > 0 &&
+        html.section(
+          { id: "obstacles" },
+          view.obstacles.map(([heading, items]) => [
+            html.h2({}, heading),
+            html.ul(
+              {},
+              items.map((item) => html.li({}, item, this.host.renderRemedyAction?.(item))),
+            ),
+          ]),
+        ),
       hasRows && [this.renderTradeOffs(), this.renderShortlist()],
       hasRows && view.schedule && this.bindToSelection(html.div({}), renderScheduleSection),
       hasRows && view.risk && this.bindToSelection(html.div({}), renderRiskSection),
@@ -47,16 +102,25 @@ class ResultPage {
       renderTableSection("rules", "Rules"),
       hasRows && view.graph && this.bindToSelection(html.div({}), renderLinkSection),
       renderTableSection("skipped", "Rows that were skipped"),
-      renderTableSection("record", "Record"));
-    setChildren(navigation, Object.entries(SECTION_LABELS).filter(([id]) => document.getElementById(id))
-      .map(([id, label]) => renderButton(label, () => document.getElementById(id).scrollIntoView(), { class: "link" })));
+      renderTableSection("record", "Record"),
+    );
+    setChildren(
+      navigation,
+      Object.entries(SECTION_LABELS)
+        .filter(([id]) => document.getElementById(id))
+        .map(([id, label]) =>
+          renderButton(label, () => document.getElementById(id).scrollIntoView(), { class: "link" }),
+        ),
+    );
     for (const chart of this.element.querySelectorAll("responsive-chart")) chart.resizeTo(chart.clientWidth);
   }
 
   /** Fill `element` from `render(page)`, now and whenever the selected or compared row changes. */
   bindToSelection(element, render) {
     setChildren(element, render(this));
-    this.updaters.push((changes) => ("row" in changes || "comparedRow" in changes) && setChildren(element, render(this)));
+    this.updaters.push(
+      (changes) => ("row" in changes || "comparedRow" in changes) && setChildren(element, render(this)),
+    );
     return element;
   }
 
@@ -73,23 +137,37 @@ class ResultPage {
     if (text === "") state.thresholds.delete(name);
     else state.thresholds.set(name, Number(text));
     const rows = this.listMatchingRows();
-    this.updateState(!rows.length || rows.includes(state.row) ? {} : { row: result.findNearestRow(result.getPoint(state.row), rows) });
+    this.updateState(
+      !rows.length || rows.includes(state.row) ? {} : { row: result.findNearestRow(result.getPoint(state.row), rows) },
+    );
   }
 
   listMatchingRows() {
-    const tests = this.result.objectives.filter(({ name }) => this.state.thresholds.has(name)).map(({ name, sense, values }) => {
-      const threshold = this.state.thresholds.get(name);
-      return (row) => (sense === "max" ? values[row] >= threshold : values[row] <= threshold);
-    });
+    const tests = this.result.objectives
+      .filter(({ name }) => this.state.thresholds.has(name))
+      .map(({ name, sense, values }) => {
+        const threshold = this.state.thresholds.get(name);
+        return (row) => (sense === "max" ? values[row] >= threshold : values[row] <= threshold);
+      });
     return createRange(this.result.rowCount).filter((row) => tests.every((test) => test(row)));
   }
 
   /** The user's choice; else the previous card, as the cards compare; else today's plan or the nearest card. */
   getComparedRow() {
-    const { result, state: { row, comparedRow } } = this;
+    const {
+      result,
+      state: { row, comparedRow },
+    } = this;
     const cardRows = result.shortlist.map((entry) => entry.row);
-    return comparedRow ?? cardRows[cardRows.indexOf(row) - 1] ?? (row === result.todayRow ? undefined : result.todayRow)
-      ?? result.findNearestRow(result.getPoint(row), cardRows.filter((other) => other !== row));
+    return (
+      comparedRow ??
+      cardRows[cardRows.indexOf(row) - 1] ??
+      (row === result.todayRow ? undefined : result.todayRow) ??
+      result.findNearestRow(
+        result.getPoint(row),
+        cardRows.filter((other) => other !== row),
+      )
+    );
   }
 
   /** Scroll by the least distance that shows the start of the selected portfolio's projects. */
@@ -100,10 +178,19 @@ class ResultPage {
 
   renderHeader() {
     const { title, aim, status } = this.result.view;
-    return html.header({},
-      html.h1({}, title), html.p({ class: "note" }, aim),
-      html.div({ id: "status", class: status.name },
-        html.strong({}, status.label), html.div({}, [status.sentence, ...status.caveats].map((sentence) => html.p({}, sentence)))));
+    return html.header(
+      {},
+      html.h1({}, title),
+      html.p({ class: "note" }, aim),
+      html.div(
+        { id: "status", class: status.name },
+        html.strong({}, status.label),
+        html.div(
+          {},
+          [status.sentence, ...status.caveats].map((sentence) => html.p({}, sentence)),
+        ),
+      ),
+    );
   }
 
   renderTradeOffs() {
@@ -113,20 +200,35 @@ class ResultPage {
     const { elements, updatePanel } = createFrontPanel(this);
     this.updaters.push(updatePanel);
     updatePanel();
-    const note = ["Each point is a portfolio: a set of projects to fund. ", html.span({ class: "screen" }, "Click one to see it, or drag to zoom. "), result.view.sampling_note];
-    return renderSection("trade-offs", result.view.status.name === "complete" ? "The best trade-offs" : "The trade-offs found", note,
-      html.div({ class: "explorer" }, html.div({}, elements), summary));
+    const note = [
+      "Each point is a portfolio: a set of projects to fund. ",
+      html.span({ class: "screen" }, "Click one to see it, or drag to zoom. "),
+      result.view.sampling_note,
+    ];
+    return renderSection(
+      "trade-offs",
+      result.view.status.name === "complete" ? "The best trade-offs" : "The trade-offs found",
+      note,
+      html.div({ class: "explorer" }, html.div({}, elements), summary),
+    );
   }
 
   renderShortlist() {
     const { shortlist } = this.result;
     const hasCards = shortlist.length > 1 || shortlist[0]?.notes.length > 0;
     const cards = hasCards ? shortlist.map((entry) => renderShortlistCard(this, entry)) : [];
-    const markSelectedCard = () => cards.forEach((card) => card.classList.toggle("selected", Number(card.dataset.row) === this.state.row));
+    const markSelectedCard = () => {
+      for (const card of cards) card.classList.toggle("selected", Number(card.dataset.row) === this.state.row);
+    };
     this.updaters.push(markSelectedCard);
     markSelectedCard();
-    return renderSection("shortlist", hasCards ? "Shortlist" : "What it funds", shortlist.length > 1 && "Portfolios that really differ. Each is set against the one before it.",
-      hasCards && html.div({ class: "cards" }, cards), this.bindToSelection(html.div({}), renderPortfolioProjects));
+    return renderSection(
+      "shortlist",
+      hasCards ? "Shortlist" : "What it funds",
+      shortlist.length > 1 && "Portfolios that really differ. Each is set against the one before it.",
+      hasCards && html.div({ class: "cards" }, cards),
+      this.bindToSelection(html.div({}), renderPortfolioProjects),
+    );
   }
 
   renderToday() {
@@ -141,15 +243,32 @@ class ResultPage {
       ],
     };
     const nearest = alternatives[1];
-    return renderSection("today", "Today's plan", null,
+    return renderSection(
+      "today",
+      "Today's plan",
+      null,
       sentences.map((sentence) => html.p({}, sentence)),
-      html.div({ class: "halves" },
+      html.div(
+        { class: "halves" },
         renderTable("today-totals", totals),
-        nearest && html.div({ class: "panel" }, html.h3({}, `From today's plan to ${result.formatName(nearest.row)}`),
-          renderChangeGroups("today", listChanges(result, nearest.row, result, result.todayRow), 2 * VISIBLE_CHANGE_COUNT))),
-      recovery?.rows.length > 0 && [html.h3({}, "What each further change recovers"), renderTable("recovery", recovery)]);
+        nearest &&
+          html.div(
+            { class: "panel" },
+            html.h3({}, `From today's plan to ${result.formatName(nearest.row)}`),
+            renderChangeGroups(
+              "today",
+              listChanges(result, nearest.row, result, result.todayRow),
+              2 * VISIBLE_CHANGE_COUNT,
+            ),
+          ),
+      ),
+      recovery?.rows.length > 0 && [
+        html.h3({}, "What each further change recovers"),
+        renderTable("recovery", recovery),
+      ],
+    );
   }
 }
 
 /** The card that a page opens on: the middle one, which balances the objectives. */
-const getDefaultRow = (result) => result.shortlist[result.shortlist.length >> 1]?.row ?? 0;
+export const getDefaultRow = (result) => result.shortlist[result.shortlist.length >> 1]?.row ?? 0;

@@ -1,61 +1,99 @@
 // The shortlist, and the selected portfolio: its totals, use of limits, projects and changes.
 
+import {
+  createRange,
+  downloadBlob,
+  formatCount,
+  formatInteger,
+  html,
+  renderButton,
+  renderSelect,
+} from "#report/dom.js";
+import { renderProjectLink } from "#report/projects.js";
+import { listChanges } from "#report/result.js";
+import { renderMeter, renderOverflow, renderTable } from "#report/tables.js";
+
 const VISIBLE_PROJECT_COUNT = 120;
-const VISIBLE_CHANGE_COUNT = 6;
+export const VISIBLE_CHANGE_COUNT = 6;
 const VISIBLE_LIMIT_COUNT = 6;
 const MAX_CARD_COLUMN_COUNT = 5;
 const CHANGE_HEADINGS = { added: "Adds", dropped: "Drops", moved: "Moves", resized: "Resizes" };
 
 /** The totals that fit a card: all of them, or else the objectives. */
-const listHeadlineColumns = (result) => (result.columns.length > MAX_CARD_COLUMN_COUNT ? result.objectives : result.columns);
+const listHeadlineColumns = (result) =>
+  result.columns.length > MAX_CARD_COLUMN_COUNT ? result.objectives : result.columns;
 
-function renderShortlistCard(page, { row, mark, label, notes, change }) {
+export function renderShortlistCard(page, { row, mark, label, notes, change }) {
   const { result } = page;
   const columns = listHeadlineColumns(result);
   const selectCard = () => {
     page.updateState({ row });
     page.revealProjects();
   };
-  return html.article({ class: "card", "data-row": row, onclick: selectCard },
-    html.h3({}, html.button({ id: `card-${mark}`, type: "button", class: "mark", "aria-label": `Show portfolio ${mark}` }, mark), label),
-    html.dl({},
-      columns.map((series) => html.div({ class: series.sense && "objective" }, html.dt({}, series.name), html.dd({}, series.formatRow(row)))),
-      html.div({}, html.dt({}, "Projects"), html.dd({}, formatInteger(result.getChoices(row).size)))),
+  return html.article(
+    { class: "card", "data-row": row, onclick: selectCard },
+    html.h3(
+      {},
+      html.button({ id: `card-${mark}`, type: "button", class: "mark", "aria-label": `Show portfolio ${mark}` }, mark),
+      label,
+    ),
+    html.dl(
+      {},
+      columns.map((series) =>
+        html.div({ class: series.sense && "objective" }, html.dt({}, series.name), html.dd({}, series.formatRow(row))),
+      ),
+      html.div({}, html.dt({}, "Projects"), html.dd({}, formatInteger(result.getChoices(row).size))),
+    ),
     change && [
       html.p({}, html.b({}, `Against ${change.against}`), `, it ${change.counts}.`),
       html.p({ class: "better" }, html.b({}, "Better: "), change.better),
       html.p({ class: "worse" }, html.b({}, "Worse: "), change.worse),
     ],
-    notes.map((note) => html.p({ class: "caution" }, note)));
+    notes.map((note) => html.p({ class: "caution" }, note)),
+  );
 }
 
 function renderLimitUse(limit, row) {
   const value = limit.values[row];
   const isViolated = limit.violated_rows.includes(row);
   const share = limit.max_value > 0 ? value / limit.max_value : null;
-  return html.li({ class: isViolated && "worse" },
+  return html.li(
+    { class: isViolated && "worse" },
     html.span({ class: "limit-name" }, limit.name),
-    html.span({ class: "limit-use" }, html.b({}, limit.formatRow(row)), ` ${limit.bounds}${isViolated ? " (not met)" : ""}`),
-    share !== null && renderMeter(share, isViolated && "worse"));
+    html.span(
+      { class: "limit-use" },
+      html.b({}, limit.formatRow(row)),
+      ` ${limit.bounds}${isViolated ? " (not met)" : ""}`,
+    ),
+    share !== null && renderMeter(share, isViolated && "worse"),
+  );
 }
 
 /** Return the row that has a portfolio number, or a message that says why there is none. */
-function findNumberedRow(result, text) {
+export function findNumberedRow(result, text) {
   const [number, frontSize] = [Number(text), result.view.front_size];
   if (!Number.isInteger(number) || number < 1 || number > frontSize) {
     return { message: `There is no portfolio no. ${text}. The numbers run from 1 to ${formatInteger(frontSize)}.` };
   }
   const row = createRange(result.rowCount).findIndex((index) => result.getNumber(index) >= number);
   if (result.getNumber(row) === number) return { row };
-  return { message: `This page holds a sample, without no. ${number}. The nearest are no. ${result.getNumber(row - 1)} and no. ${result.getNumber(row)}.` };
+  return {
+    message: `This page holds a sample, without no. ${number}. The nearest are no. ${result.getNumber(row - 1)} and no. ${result.getNumber(row)}.`,
+  };
 }
 
 function listRowOptions(result, ...rows) {
-  return [...new Set([...result.featured.map((entry) => entry.row), ...rows])].map((row) => [row, result.formatName(row)]);
+  return [...new Set([...result.featured.map((entry) => entry.row), ...rows])].map((row) => [
+    row,
+    result.formatName(row),
+  ]);
 }
 
-function renderPortfolioSummary(page) {
-  const { result, state: { row } } = page;
+export function renderPortfolioSummary(page) {
+  const {
+    result,
+    state: { row },
+  } = page;
   const message = html.p({ id: "number-message", class: "caution", role: "alert" }, page.numberMessage);
   const selectNumber = ({ target }) => {
     if (!target.value) return;
@@ -67,80 +105,162 @@ function renderPortfolioSummary(page) {
   const columns = listHeadlineColumns(result);
   return [
     html.h3({ id: "selected-title", "aria-live": "polite" }, result.formatName(row)),
-    !isSingle && html.div({ class: "controls screen" },
-      renderSelect("selected-row", "Show", listRowOptions(result, row), row, (value) => page.updateState({ row: value })),
-      html.label({ class: "field narrow" }, html.span({}, "or number"),
-        html.input({ id: "number", type: "number", value: row < result.rowCount && result.getNumber(row), onchange: selectNumber }))),
+    !isSingle &&
+      html.div(
+        { class: "controls screen" },
+        renderSelect("selected-row", "Show", listRowOptions(result, row), row, (value) =>
+          page.updateState({ row: value }),
+        ),
+        html.label(
+          { class: "field narrow" },
+          html.span({}, "or number"),
+          html.input({
+            id: "number",
+            type: "number",
+            value: row < result.rowCount && result.getNumber(row),
+            onchange: selectNumber,
+          }),
+        ),
+      ),
     message,
-    html.dl({ id: "selected-totals", class: "totals" }, columns.map((series) =>
-      html.div({ class: series.sense && "objective" }, html.dt({}, series.name), html.dd({}, series.formatRow(row))))),
-    html.div({ id: "selected-limits" }, renderOverflow(result.limits, VISIBLE_LIMIT_COUNT, (limits) =>
-      html.ul({ class: "limit-list" }, limits.map((limit) => renderLimitUse(limit, row))))),
+    html.dl(
+      { id: "selected-totals", class: "totals" },
+      columns.map((series) =>
+        html.div({ class: series.sense && "objective" }, html.dt({}, series.name), html.dd({}, series.formatRow(row))),
+      ),
+    ),
+    html.div(
+      { id: "selected-limits" },
+      renderOverflow(result.limits, VISIBLE_LIMIT_COUNT, (limits) =>
+        html.ul(
+          { class: "limit-list" },
+          limits.map((limit) => renderLimitUse(limit, row)),
+        ),
+      ),
+    ),
   ];
 }
 
 /** A list of {id, name, detail}. A click on an entry opens the project. */
 function renderProjectList(id, entries, visibleCount) {
-  const renderEntry = (entry) => html.li({}, renderProjectLink(entry.id, entry.name), entry.detail && html.small({}, entry.detail));
-  return html.div({ id }, renderOverflow(entries, visibleCount, (items) => html.ul({ class: "project-list" }, items.map(renderEntry))));
+  const renderEntry = (entry) =>
+    html.li({}, renderProjectLink(entry.id, entry.name), entry.detail && html.small({}, entry.detail));
+  return html.div(
+    { id },
+    renderOverflow(entries, visibleCount, (items) => html.ul({ class: "project-list" }, items.map(renderEntry))),
+  );
 }
 
-function renderChangeGroups(idPrefix, groups, visibleCount) {
+export function renderChangeGroups(idPrefix, groups, visibleCount) {
   const entries = Object.entries(groups).filter(([, projects]) => projects.length);
   if (!entries.length) return html.p({ class: "note" }, "The same projects.");
-  return html.div({ class: "change-columns" }, entries.map(([kind, projects]) => html.div({ class: `changes ${kind}` },
-    html.h4({}, `${CHANGE_HEADINGS[kind]} ${formatInteger(projects.length)}`), renderProjectList(`${idPrefix}-${kind}`, projects, visibleCount))));
+  return html.div(
+    { class: "change-columns" },
+    entries.map(([kind, projects]) =>
+      html.div(
+        { class: `changes ${kind}` },
+        html.h4({}, `${CHANGE_HEADINGS[kind]} ${formatInteger(projects.length)}`),
+        renderProjectList(`${idPrefix}-${kind}`, projects, visibleCount),
+      ),
+    ),
+  );
 }
 
-function renderDifference({ text, tone }) {
+export function renderDifference({ text, tone }) {
   return html.span({ class: tone }, text, tone && html.span({ class: "visually-hidden" }, ` (${tone})`));
 }
 
 function renderComparison(page) {
-  const { result, state: { row } } = page;
+  const {
+    result,
+    state: { row },
+  } = page;
   const otherRow = page.getComparedRow();
   if (otherRow === undefined) return null;
   const formatHeading = (index) => result.findFeatured(index)?.mark ?? `No. ${result.getNumber(index)}`;
   const columns = listHeadlineColumns(result);
-  const rows = columns.map((series) =>
-    [series.name, series.formatRow(otherRow), series.formatRow(row), renderDifference(series.compareRows(row, series, otherRow))]);
-  return html.div({ id: "comparison", class: "panel" },
-    html.div({ class: "toolbar" },
+  const rows = columns.map((series) => [
+    series.name,
+    series.formatRow(otherRow),
+    series.formatRow(row),
+    renderDifference(series.compareRows(row, series, otherRow)),
+  ]);
+  return html.div(
+    { id: "comparison", class: "panel" },
+    html.div(
+      { class: "toolbar" },
       html.h3({}, `${result.formatName(row)} against ${result.formatName(otherRow)}`),
-      html.div({ class: "controls inline screen" },
-        renderSelect("compared-row", "Against", listRowOptions(result, otherRow), otherRow, (value) => page.updateState({ comparedRow: value })),
-        renderButton("Keep this one to compare", () => page.updateState({ comparedRow: row }), { id: "keep" }))),
-    html.div({ class: "differences" },
-      renderTable("comparison-totals", { header: ["Total", formatHeading(otherRow), formatHeading(row), "Change"], rows }),
-      renderChangeGroups("comparison", listChanges(result, row, result, otherRow), VISIBLE_CHANGE_COUNT)));
+      html.div(
+        { class: "controls inline screen" },
+        renderSelect("compared-row", "Against", listRowOptions(result, otherRow), otherRow, (value) =>
+          page.updateState({ comparedRow: value }),
+        ),
+        renderButton("Keep this one to compare", () => page.updateState({ comparedRow: row }), { id: "keep" }),
+      ),
+    ),
+    html.div(
+      { class: "differences" },
+      renderTable("comparison-totals", {
+        header: ["Total", formatHeading(otherRow), formatHeading(row), "Change"],
+        rows,
+      }),
+      renderChangeGroups("comparison", listChanges(result, row, result, otherRow), VISIBLE_CHANGE_COUNT),
+    ),
+  );
 }
 
 function downloadPortfolio(result, row) {
   const { ids, names } = result.projects;
   // An apostrophe keeps a spreadsheet from evaluating a name as a formula.
-  const quoteCell = (text) => `"${String(text ?? "").replace(/^[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`;
+  const quoteCell = (text) =>
+    `"${String(text ?? "")
+      .replace(/^[=+\-@\t\r]/, "'$&")
+      .replaceAll('"', '""')}"`;
   const fieldCount = result.view.variables ? 4 : 2;
-  const lines = [...result.getChoices(row)].map(([project, variable]) => [ids[project], names[project], result.getOption(variable), result.getStart(variable)]);
-  const text = [["id", "name", "option", "start"], ...lines].map((cells) => cells.slice(0, fieldCount).map(quoteCell).join(",")).join("\r\n");
-  downloadBlob(new Blob([`\ufeff${text}\r\n`], { type: "text/csv" }), `portfolio-${result.findFeatured(row)?.mark ?? result.getNumber(row)}.csv`);
+  const lines = [...result.getChoices(row)].map(([project, variable]) => [
+    ids[project],
+    names[project],
+    result.getOption(variable),
+    result.getStart(variable),
+  ]);
+  const text = [["id", "name", "option", "start"], ...lines]
+    .map((cells) => cells.slice(0, fieldCount).map(quoteCell).join(","))
+    .join("\r\n");
+  downloadBlob(
+    new Blob([`\ufeff${text}\r\n`], { type: "text/csv" }),
+    `portfolio-${result.findFeatured(row)?.mark ?? result.getNumber(row)}.csv`,
+  );
 }
 
-function renderPortfolioProjects(page) {
-  const { result, state: { row } } = page;
+export function renderPortfolioProjects(page) {
+  const {
+    result,
+    state: { row },
+  } = page;
   const { ids, names } = result.projects;
-  const entries = [...result.getChoices(row)].map(([project, variable]) => ({ id: ids[project], name: names[project], detail: result.formatChoice(variable) }));
+  const entries = [...result.getChoices(row)].map(([project, variable]) => ({
+    id: ids[project],
+    name: names[project],
+    detail: result.formatChoice(variable),
+  }));
   const copyLink = async ({ target }) => {
     await navigator.clipboard.writeText(location.href);
     target.textContent = "Link copied";
   };
   return [
     renderComparison(page),
-    html.div({},
-      html.div({ class: "toolbar" },
+    html.div(
+      {},
+      html.div(
+        { class: "toolbar" },
         html.h3({ id: "selected-count" }, `${result.formatName(row)}: ${formatCount(entries.length, "project")}`),
-        html.div({ class: "controls screen" },
+        html.div(
+          { class: "controls screen" },
           renderButton("Download CSV", () => downloadPortfolio(result, row), { id: "download-portfolio" }),
-          page.host.isLinkable && renderButton("Copy link", copyLink, { id: "copy-link" }))),
-      renderProjectList("selected-projects", entries, VISIBLE_PROJECT_COUNT)),
+          page.host.isLinkable && renderButton("Copy link", copyLink, { id: "copy-link" }),
+        ),
+      ),
+      renderProjectList("selected-projects", entries, VISIBLE_PROJECT_COUNT),
+    ),
   ];
 }

@@ -1,8 +1,16 @@
 // Read access to the JSON view that report/view.py builds.
 // A row is a portfolio: first those of the front, then today's plan and its alternatives.
 
+import { computeExtent, createRange, formatInteger, formatUnits, sumNumbers } from "#report/dom.js";
+
 /** The exact total of one column for each row. Parsed on first use, since most are never shown. */
-class Series {
+export class Series {
+  /** @type {number} */
+  decimals;
+  /** @type {string | undefined} */
+  suffix;
+  /** @type {"max" | "min" | undefined} */
+  sense;
   #text;
   #units;
   #values;
@@ -13,11 +21,13 @@ class Series {
   }
 
   get units() {
-    return (this.#units ??= this.#text.split(" "));
+    this.#units ??= this.#text.split(" ");
+    return this.#units;
   }
 
   get values() {
-    return (this.#values ??= this.units.map((units) => Number(`${units}e-${this.decimals}`)));
+    this.#values ??= this.units.map((units) => Number(`${units}e-${this.decimals}`));
+    return this.#values;
   }
 
   formatRow(row) {
@@ -29,14 +39,17 @@ class Series {
     const decimals = Math.max(this.decimals, other.decimals);
     const scaleUnits = (series, index) => BigInt(series.units[index]) * 10n ** BigInt(decimals - series.decimals);
     const difference = scaleUnits(this, row) - scaleUnits(other, otherRow);
-    const tone = this.sense && difference !== 0n ? (difference > 0n === (this.sense === "max") ? "better" : "worse") : "";
+    const tone =
+      this.sense && difference !== 0n ? (difference > 0n === (this.sense === "max") ? "better" : "worse") : "";
     return { text: (difference > 0n ? "+" : "") + formatUnits(difference, decimals), tone };
   }
 }
 
-class Result {
+export class Result {
   static async load(view) {
-    const stream = new Blob([Uint8Array.from(atob(view.selections), (character) => character.charCodeAt(0))]).stream().pipeThrough(new DecompressionStream("deflate"));
+    const stream = new Blob([Uint8Array.from(atob(view.selections), (character) => character.charCodeAt(0))])
+      .stream()
+      .pipeThrough(new DecompressionStream("deflate"));
     const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
     // Each row is stored as its XOR with the previous row.
     for (let index = view.row_width; index < bytes.length; index++) bytes[index] ^= bytes[index - view.row_width];
@@ -77,7 +90,11 @@ class Result {
     const { row_width: width, variables } = this.view;
     const choices = new Map();
     for (let byteIndex = 0; byteIndex < width; byteIndex++) {
-      for (let bits = this.selections[row * width + byteIndex], variable = 8 * byteIndex; bits; bits >>= 1, variable++) {
+      for (
+        let bits = this.selections[row * width + byteIndex], variable = 8 * byteIndex;
+        bits;
+        bits >>= 1, variable++
+      ) {
         if (bits & 1) choices.set(variables?.projects[variable] ?? variable, variable);
       }
     }
@@ -98,11 +115,15 @@ class Result {
 
   /** Return the row among `rows` that is nearest to `point`, a map from objective name to total. */
   findNearestRow(point, rows = createRange(this.rowCount)) {
-    const axes = this.objectives.filter(({ name }) => point.has(name)).map(({ name, values }) => {
-      const [min, max] = computeExtent(values.slice(0, this.rowCount));
-      return { values, target: point.get(name), scale: max - min || 1 };
-    });
-    const distances = rows.map((row) => sumNumbers(axes.map(({ values, target, scale }) => ((values[row] - target) / scale) ** 2)));
+    const axes = this.objectives
+      .filter(({ name }) => point.has(name))
+      .map(({ name, values }) => {
+        const [min, max] = computeExtent(values.slice(0, this.rowCount));
+        return { values, target: point.get(name), scale: max - min || 1 };
+      });
+    const distances = rows.map((row) =>
+      sumNumbers(axes.map(({ values, target, scale }) => ((values[row] - target) / scale) ** 2)),
+    );
     return rows[distances.indexOf(computeExtent(distances)[0])];
   }
 
@@ -116,11 +137,18 @@ class Result {
 }
 
 /** Group the projects that differ between two rows, which may belong to different results. */
-function listChanges(result, row, otherResult, otherRow) {
-  const describeChoices = (source, index) => new Map([...source.getChoices(index)].map(([project, variable]) => [
-    source.projects.ids[project],
-    { name: source.projects.names[project], option: source.getOption(variable), text: source.formatChoice(variable) },
-  ]));
+export function listChanges(result, row, otherResult, otherRow) {
+  const describeChoices = (source, index) =>
+    new Map(
+      [...source.getChoices(index)].map(([project, variable]) => [
+        source.projects.ids[project],
+        {
+          name: source.projects.names[project],
+          option: source.getOption(variable),
+          text: source.formatChoice(variable),
+        },
+      ]),
+    );
   const [after, before] = [describeChoices(result, row), describeChoices(otherResult, otherRow)];
   const groups = { added: [], dropped: [], moved: [], resized: [] };
   for (const [id, { name, option, text }] of after) {

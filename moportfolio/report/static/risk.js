@@ -1,5 +1,18 @@
 // The outcome distribution of each featured portfolio, and the projects behind its downside.
 
+import {
+  CHARACTER_WIDTH,
+  computeTicks,
+  createScale,
+  padExtent,
+  renderChart,
+  renderLegend,
+  renderSvg,
+} from "#report/chart.js";
+import { computeExtent, html, renderSection, svg } from "#report/dom.js";
+import { renderProjectLink } from "#report/projects.js";
+import { renderMeter, renderTable } from "#report/tables.js";
+
 const DISTRIBUTION_ROW_HEIGHT = 58;
 
 /** One histogram for each entry, all on one axis so that they compare. */
@@ -12,46 +25,101 @@ function drawDistributions(page, entries, width) {
   const renderEntry = ({ row, mark, profile: { bin_edges: edges, bin_shares: shares, p10, p50, p90 } }, index) => {
     const baseline = (index + 1) * DISTRIBUTION_ROW_HEIGHT - 8;
     const scaleHeight = (share) => (share / Math.max(...shares)) * (DISTRIBUTION_ROW_HEIGHT - 18);
-    return svg.g({ class: row === page.state.row ? "distribution selected" : "distribution", onclick: () => page.updateState({ row }) },
+    return svg.g(
+      {
+        class: row === page.state.row ? "distribution selected" : "distribution",
+        onclick: () => page.updateState({ row }),
+      },
       svg.text({ x: 0, y: baseline - 10, class: "mark-text" }, mark),
-      shares.map((share, binIndex) => svg.rect({
-        x: scaleX(edges[binIndex]), width: Math.max(1, scaleX(edges[binIndex + 1]) - scaleX(edges[binIndex]) - 0.5), y: baseline - scaleHeight(share), height: scaleHeight(share) })),
+      shares.map((share, binIndex) =>
+        svg.rect({
+          x: scaleX(edges[binIndex]),
+          width: Math.max(1, scaleX(edges[binIndex + 1]) - scaleX(edges[binIndex]) - 0.5),
+          y: baseline - scaleHeight(share),
+          height: scaleHeight(share),
+        }),
+      ),
       svg.line({ x1: scaleX(p10), x2: scaleX(p90), y1: baseline + 2, y2: baseline + 2 }),
-      svg.circle({ cx: scaleX(p50), cy: baseline + 2, r: 3.5 }));
+      svg.circle({ cx: scaleX(p50), cy: baseline + 2, r: 3.5 }),
+    );
   };
-  return renderSvg(width, height, `The distribution of ${entries[0].profile.column} for each portfolio`, {},
-    svg.g({ class: "grid" }, ticks.map(({ value }) => svg.line({ x1: scaleX(value), x2: scaleX(value), y1: 0, y2: height - 24 }))),
+  return renderSvg(
+    width,
+    height,
+    `The distribution of ${entries[0].profile.column} for each portfolio`,
+    {},
+    svg.g(
+      { class: "grid" },
+      ticks.map(({ value }) => svg.line({ x1: scaleX(value), x2: scaleX(value), y1: 0, y2: height - 24 })),
+    ),
     ticks.map(({ value, text }) => svg.text({ x: scaleX(value), y: height - 10, class: "tick centered" }, text)),
-    entries.map(renderEntry));
+    entries.map(renderEntry),
+  );
 }
 
 function renderContributors({ mark, profile: { column, contributors } }) {
   const largest = Math.max(...contributors.map(({ amount }) => Math.abs(amount)));
-  return contributors.length > 0 && html.div({ class: "contributors" },
-    html.h4({}, `What drives the bad outcomes of ${column} in ${mark}`),
-    html.ul({ class: "limit-list" }, contributors.map(({ id, name, amount, text }) =>
-      html.li({}, renderProjectLink(id, name), html.span({ class: "limit-use" }, text), renderMeter(Math.abs(amount) / largest, "worse")))));
+  return (
+    contributors.length > 0 &&
+    html.div(
+      { class: "contributors" },
+      html.h4({}, `What drives the bad outcomes of ${column} in ${mark}`),
+      html.ul(
+        { class: "limit-list" },
+        contributors.map(({ id, name, amount, text }) =>
+          html.li(
+            {},
+            renderProjectLink(id, name),
+            html.span({ class: "limit-use" }, text),
+            renderMeter(Math.abs(amount) / largest, "worse"),
+          ),
+        ),
+      ),
+    )
+  );
 }
 
-function renderRiskSection(page) {
+export function renderRiskSection(page) {
   const { result, state } = page;
   const { sentences, overruns, profiles } = result.view.risk;
   const renderColumn = ({ name: column, entries: columnProfiles }, columnIndex) => {
-    const entries = result.shortlist.map(({ row, mark }, index) => ({ row, mark, profile: { column, ...columnProfiles[index] } }));
+    const entries = result.shortlist.map(({ row, mark }, index) => ({
+      row,
+      mark,
+      profile: { column, ...columnProfiles[index] },
+    }));
     const selected = entries.find(({ row }) => row === state.row) ?? entries[0];
     return [
       html.h3({}, column),
-      html.div({ class: "halves" },
-        html.div({},
-          renderChart(`distribution-${columnIndex}`, (width) => drawDistributions(page, entries, width), { height: entries.length * DISTRIBUTION_ROW_HEIGHT + 26 }),
-          renderLegend([["rule", "8 in 10 outcomes"], ["dot ink", "Median"]])),
-        html.div({},
-          renderTable(`outcomes-${columnIndex}`, { header: ["Portfolio", "Mean", "Low (P10)", "Median", "High (P90)"], rows: entries.map(({ mark, profile }) => [mark, ...profile.texts]) }),
-          renderContributors(selected))),
+      html.div(
+        { class: "halves" },
+        html.div(
+          {},
+          renderChart(`distribution-${columnIndex}`, (width) => drawDistributions(page, entries, width), {
+            height: entries.length * DISTRIBUTION_ROW_HEIGHT + 26,
+          }),
+          renderLegend([
+            ["rule", "8 in 10 outcomes"],
+            ["dot ink", "Median"],
+          ]),
+        ),
+        html.div(
+          {},
+          renderTable(`outcomes-${columnIndex}`, {
+            header: ["Portfolio", "Mean", "Low (P10)", "Median", "High (P90)"],
+            rows: entries.map(({ mark, profile }) => [mark, ...profile.texts]),
+          }),
+          renderContributors(selected),
+        ),
+      ),
     ];
   };
-  return renderSection("risk", "How outcomes may vary", null,
+  return renderSection(
+    "risk",
+    "How outcomes may vary",
+    null,
     sentences.map((sentence) => html.p({}, sentence)),
     overruns.rows.length > 0 && renderTable("overruns", overruns),
-    profiles.map(renderColumn));
+    profiles.map(renderColumn),
+  );
 }

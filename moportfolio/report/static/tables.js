@@ -1,32 +1,50 @@
 // Tables and lists that stay legible on paper and searchable by the browser at any length.
 
+import { appendChildren, clampNumber, createRange, formatInteger, html } from "#report/dom.js";
+
 // More value columns than this do not fit A4 at a legible size, so the table continues below.
 const MAX_VALUE_COLUMN_COUNT = 6;
 
 /** Render {header, rows, numeric}. A cell is text or a node, and the first column names the row. */
-function renderTable(id, { header, rows, numeric }) {
+export function renderTable(id, { header, rows, numeric = null }) {
   const valueIndices = createRange(header.length).slice(1);
   const partCount = Math.max(1, Math.ceil(valueIndices.length / MAX_VALUE_COLUMN_COUNT));
   const partSize = Math.ceil(valueIndices.length / partCount);
   const getClass = (index) => (numeric?.[index] ?? index > 0) && "number";
   const renderPart = (partIndex) => {
     const indices = [0, ...valueIndices.slice(partIndex * partSize, (partIndex + 1) * partSize)];
-    return html.table({},
-      html.thead({}, html.tr({}, indices.map((index) => html.th({ class: getClass(index), scope: "col" }, header[index])))),
-      html.tbody({}, rows.map((cells) => html.tr({}, indices.map((index) => html.td({ class: getClass(index) }, cells[index]))))));
+    return html.table(
+      {},
+      html.thead(
+        {},
+        html.tr(
+          {},
+          indices.map((index) => html.th({ class: getClass(index), scope: "col" }, header[index])),
+        ),
+      ),
+      html.tbody(
+        {},
+        rows.map((cells) =>
+          html.tr(
+            {},
+            indices.map((index) => html.td({ class: getClass(index) }, cells[index])),
+          ),
+        ),
+      ),
+    );
   };
   return html.div({ id, class: "table" }, createRange(partCount).map(renderPart));
 }
 
 /** Render the first `visibleCount` items, and the others in a disclosure that the browser's find opens. */
-function renderOverflow(items, visibleCount, renderItems) {
+export function renderOverflow(items, visibleCount, renderItems) {
   if (items.length <= visibleCount * 1.25) return renderItems(items);
   const summary = html.summary({}, `${formatInteger(items.length - visibleCount)} more`);
   return [renderItems(items.slice(0, visibleCount)), html.details({}, summary, renderItems(items.slice(visibleCount)))];
 }
 
 /** A disclosure whose content is built when it first opens, or before printing. */
-function renderLazyDetails(attributes, summary, renderContent) {
+export function renderLazyDetails(attributes, summary, renderContent) {
   const details = html.details(attributes, summary);
   const fillContent = () => details.childElementCount === 1 && appendChildren(details, [renderContent()]);
   details.addEventListener("toggle", fillContent);
@@ -35,14 +53,20 @@ function renderLazyDetails(attributes, summary, renderContent) {
 }
 
 addEventListener("beforeprint", () => {
-  const closed = [...document.querySelectorAll("main details:not([open])")];
+  const closed = /** @type {HTMLDetailsElement[]} */ ([...document.querySelectorAll("main details:not([open])")]);
   for (const details of closed) {
     details.dispatchEvent(new Event("expand"));
     details.open = true;
   }
-  addEventListener("afterprint", () => closed.forEach((details) => (details.open = false)), { once: true });
+  addEventListener(
+    "afterprint",
+    () => {
+      for (const details of closed) details.open = false;
+    },
+    { once: true },
+  );
 });
 
-function renderMeter(share, tone) {
+export function renderMeter(share, tone) {
   return html.span({ class: `meter ${tone ?? ""}`, style: { "--share": `${100 * clampNumber(share, 0, 1)}%` } });
 }

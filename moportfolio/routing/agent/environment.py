@@ -80,8 +80,8 @@ class Environment:
             neighbour_distances[..., min(1, candidate_count - 1)],
             neighbour_distances[..., min(2, candidate_count - 1)],
             *(
-                each - each.mean(axis=1, keepdims=True)
-                for each in (mean_distances, max_distances, to_end)
+                feature - feature.mean(axis=1, keepdims=True)
+                for feature in (mean_distances, max_distances, to_end)
             ),
             mean_distances - self._distance_sums[episodes, current] / self.remaining_count,
             to_end - distances[graph_indices, current, 0] * self._closed,

@@ -113,6 +113,6 @@ def _diagnose_stop(
         if latest is not None and is_late(
             time, latest, max(vehicle.earliest_departure, stop.earliest or 0)
         ):
-            texts = (format_time(each, problem.has_clock_times) for each in (latest, time))
+            texts = (format_time(moment, problem.has_clock_times) for moment in (latest, time))
             return UnservedStop(stop, cause, f"{template.format(*texts)} at the earliest.")
     return None

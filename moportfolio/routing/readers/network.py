@@ -127,12 +127,14 @@ def _read_edge_values(edges: list[RawEdge], name: str) -> np.ndarray | None:
     numbers = _parse_floats(values)
     for index in np.flatnonzero(~(numbers >= 0))[:1].tolist():
         if is_missing(values[index]):
-            problem = f"{quote_text(name)} is missing, and other edges have one. Add it"
+            error_message = f"{quote_text(name)} is missing, and other edges have one. Add it"
         elif numbers[index] < 0:
-            problem = f"the {name} {quote_text(str(values[index]))} is negative. Give zero or more"
+            error_message = (
+                f"the {name} {quote_text(str(values[index]))} is negative. Give zero or more"
+            )
         else:
-            problem = _format_number_problem(f"the {name}", values[index])
-        raise InputError(f"{format_location(edges[index], index)}: {problem}.")
+            error_message = _format_number_problem(f"the {name}", values[index])
+        raise InputError(f"{format_location(edges[index], index)}: {error_message}.")
     return numbers
 
 
@@ -183,13 +185,13 @@ def _read_points(nodes: list[RawNode], is_required: bool) -> tuple[np.ndarray | 
         return None, False
     index, axis = invalid[0, 0], axes[invalid[0, 1]]
     value = nodes[index].attributes.get(axis)
-    problem = (
+    error_message = (
         f'"{axis}" is missing, so lengths cannot be computed. Give every edge a "length", or every '
         'node "x" and "y"'
         if is_missing(value)
         else _format_number_problem(axis, value)
     )
-    raise InputError(f"{format_location(nodes[index], index)}: {problem}.")
+    raise InputError(f"{format_location(nodes[index], index)}: {error_message}.")
 
 
 def _has_great_circle_lengths(edges: list[RawEdge], tips: np.ndarray) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from moportfolio.core.errors import InputError, format_suggestion, format_unknown_name, quote_text
 from moportfolio.formats.content import FilePath
 from moportfolio.formats.tabular.dispatch import read_grids
+from moportfolio.formats.tabular.headings import normalize_heading
 from moportfolio.formats.tabular.roles import DATA_ROLE, parse_declared_roles
 from moportfolio.routing.readers.cells import parse_coordinate, split_coordinate_pair
 from moportfolio.routing.readers.delivery_columns import (
@@ -21,7 +22,6 @@ from moportfolio.routing.readers.stops_header import (
     Row,
     Table,
     find_table,
-    normalize_heading,
 )
 
 MAX_ROWS = 100_000
@@ -146,9 +146,9 @@ def _read_point(row: Row, layout: Layout) -> list[float]:
     point = []
     for axis, text in zip(axes, texts, strict=True):
         if (value := parse_coordinate(text)) is None:
-            problem = f"{quote_text(text)} is not a number" if text else "is missing"
+            reason = f"{quote_text(text)} is not a number" if text else "is missing"
             raise InputError(
-                f"row {row.number}: the {axis} {problem}. Write one such as 48.1374, or remove "
+                f"row {row.number}: the {axis} {reason}. Write one such as 48.1374, or remove "
                 "the row."
             )
         point.append(value)

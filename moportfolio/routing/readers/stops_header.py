@@ -1,15 +1,22 @@
 """Finds the header of a stops file, and the columns that locate the stops."""
 
-import re
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from moportfolio.core.errors import InputError, quote_text
-from moportfolio.formats.tabular.headings import LATITUDE_WORDS, LONGITUDE_WORDS, split_heading
+from moportfolio.formats.tabular.header import select_header
+from moportfolio.formats.tabular.headings import (
+    LATITUDE_WORDS,
+    LONGITUDE_WORDS,
+    find_heading,
+    match_headings,
+    normalize_heading,
+)
+from moportfolio.formats.tabular.labels import is_total_label
 from moportfolio.formats.values import Cell
 from moportfolio.routing.readers.cells import parse_coordinate
 
-_MAX_HEADER_ROW = 50
 _KEYWORDS = {
     "latitude": LATITUDE_WORDS,
     "longitude": LONGITUDE_WORDS,
@@ -20,7 +27,7 @@ _KEYWORDS = {
 NODE_HEADINGS = ("node", "nodeid", "nodes", "nodeids", "osmid")
 # These head row numbers or order numbers as often as node ids.
 GENERIC_ID_HEADINGS = ("stopid", "id", "ids", "stop", "stops")
-_NAME_HEADINGS = ("name", "label", "customer", "address", "stop", "id", "stopid")
+_NAME_HEADINGS = "name label customer address stop id stopid"
 _TITLE_RANK = 99
 
 
@@ -54,25 +61,18 @@ class Table(NamedTuple):
     declared_roles: dict[str, str] = {}  # by heading
 
 
-def normalize_heading(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading[:100].casefold())
-
-
 def find_table(rows: list[Row], nodes: Collection[str]) -> Table:
     """Find the header among the first non-empty `rows`, and return the rows under it."""
-    # A title may look like a header, so the most specific candidate wins, and then the last.
-    candidates: list[tuple[int, int, Layout]] = []
-    for index, row in enumerate(rows[:_MAX_HEADER_ROW]):
-        if candidates and _is_stop(row, _select_candidate(candidates)[1], nodes):
-            break
-        candidates += [
-            (rank, index, layout)
-            for rank, layout in _list_layouts(row.get_texts())
-            if not _is_stop(row, layout, nodes)
-        ]
-    if not candidates:
+
+    def list_layouts(index: int, row: Row) -> Iterator[tuple[tuple[int, ...], Layout]]:
+        for rank, layout in _list_layouts(row.get_texts()):
+            if not _is_stop(row, layout, nodes):
+                yield (rank, -index), layout  # of equal rows, the earlier is a title
+
+    selected = select_header(rows, list_layouts, partial(_is_stop, nodes=nodes))
+    if not selected:
         return _read_without_header(rows, nodes)
-    index, layout = _select_candidate(candidates)
+    index, layout = selected
     header = rows[index]
     first = next(index for index, row in enumerate(rows) if row.cells == header.cells)
     body = [row for row in rows[first:] if row.cells != header.cells]
@@ -88,10 +88,6 @@ def find_table(rows: list[Row], nodes: Collection[str]) -> Table:
     return Table(layout, header.get_texts(), body)
 
 
-def _select_candidate(candidates: list[tuple[int, int, Layout]]) -> tuple[int, Layout]:
-    return min(candidates, key=lambda candidate: (candidate[0], -candidate[1]))[1:]
-
-
 def _is_stop(row: Row, layout: Layout, nodes: Collection[str]) -> bool:
     text = row.get_text(layout.columns[0])
     return text in nodes if layout.kind == "node" else parse_coordinate(text) is not None
@@ -100,7 +96,7 @@ def _is_stop(row: Row, layout: Layout, nodes: Collection[str]) -> bool:
 def _is_total(row: Row, layout: Layout, nodes: Collection[str]) -> bool:
     """Return whether the row is labelled as a total and its location is empty or impossible."""
     label = next(filter(None, row.get_texts()), "")
-    if normalize_heading(label) not in ("total", "totals", "grandtotal", "sum") or label in nodes:
+    if not is_total_label(label) or label in nodes:
         return False
     texts = [row.get_text(column) for column in layout.columns]
     is_latitude_sum = layout.kind == "degrees" and abs(parse_coordinate(texts[0]) or 0) > 90
@@ -109,13 +105,14 @@ def _is_total(row: Row, layout: Layout, nodes: Collection[str]) -> bool:
 
 def _list_layouts(header: list[str]) -> Iterator[tuple[int, Layout]]:
     """Yield each way to read this row as the header, with its rank; lower is more specific."""
-    words, headings = list(map(split_heading, header)), list(map(normalize_heading, header))
+    headings, name_column = (
+        list(map(normalize_heading, header)),
+        find_heading(header, _NAME_HEADINGS),
+    )
 
     def find_columns(kind: str) -> set[int]:
-        exact = {index for index, heading in enumerate(headings) if heading in _KEYWORDS[kind]}
-        return exact or {index for index, each in enumerate(words) if _KEYWORDS[kind] & set(each)}
+        return match_headings(header, _KEYWORDS[kind])
 
-    name_column = next((headings.index(word) for word in _NAME_HEADINGS if word in headings), None)
     pairs = ("degrees", "latitude", "longitude"), ("xy", "y", "x")
     for rank, (kind, north, east) in enumerate(pairs):
         north_columns = find_columns(north) - find_columns(east)

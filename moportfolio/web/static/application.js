@@ -1,8 +1,14 @@
 // The entry point of the application. The URL's fragment names the open file, for reloads.
 
+import { getFocusedField, html } from "#report/dom.js";
+import { requestJson } from "#web/api.js";
+import { Session } from "#web/session.js";
+import { SetupScreen } from "#web/setup.js";
+import { showStartScreen } from "#web/start.js";
+
 let activeSession = null;
 
-async function openWorkspace(id, { isSetupRequested = false } = {}) {
+export async function openWorkspace(id, { isSetupRequested = false } = {}) {
   const workspace = await requestJson("GET", `workspaces/${id}`);
   activeSession?.abortController.abort();
   activeSession = null;
@@ -14,7 +20,12 @@ async function openWorkspace(id, { isSetupRequested = false } = {}) {
 
 addEventListener("keydown", (event) => {
   // A text field keeps its own undo.
-  if (!(event.ctrlKey || event.metaKey) || event.target.matches("input, textarea") || document.querySelector("dialog")) return;
+  if (
+    !(event.ctrlKey || event.metaKey) ||
+    getFocusedField().matches("input, textarea") ||
+    document.querySelector("dialog")
+  )
+    return;
   const step = { z: event.shiftKey ? 1 : -1, y: 1 }[event.key.toLowerCase()];
   if (step && activeSession) {
     event.preventDefault();

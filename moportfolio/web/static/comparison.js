@@ -1,10 +1,18 @@
 // What a what-if changed against another, and all saved what-ifs side by side.
 
+import { formatCount, formatInteger, html, openDialog, renderSelect, setChildren } from "#report/dom.js";
+import { getDefaultRow } from "#report/page.js";
+import { renderChangeGroups, renderDifference } from "#report/portfolio.js";
+import { listChanges } from "#report/result.js";
+import { renderTable } from "#report/tables.js";
+import { ORIGINAL_NAME } from "#web/session.js";
+
 /** Return the row of `target` that corresponds to `row` of `source`: the same kind of card, else the nearest point. */
-function matchRow(source, row, target) {
+export function matchRow(source, row, target) {
   const entry = source.findFeatured(row);
   const isUnique = (result) => result.featured.filter(({ label }) => label === entry.label).length === 1;
-  if (entry && isUnique(source) && isUnique(target)) return target.featured.find(({ label }) => label === entry.label).row;
+  if (entry && isUnique(source) && isUnique(target))
+    return target.featured.find(({ label }) => label === entry.label).row;
   const point = source.getPoint(row);
   const hasCommonObjective = target.objectives.some(({ name }) => point.has(name));
   const rows = entry && target.shortlist.length ? target.shortlist.map((each) => each.row) : undefined;
@@ -12,41 +20,71 @@ function matchRow(source, row, target) {
 }
 
 const formatBestLabel = ({ name, sense }) => `${sense === "max" ? "Most" : "Least"} ${name} possible`;
-const findObjective = (result, { name, sense }) => result.objectives.find((series) => series.name === name && series.sense === sense);
+const findObjective = (result, { name, sense }) =>
+  result.objectives.find((series) => series.name === name && series.sense === sense);
 
 function renderDifferences(page) {
-  const { result, state: { row }, reference } = page;
+  const {
+    result,
+    state: { row },
+    reference,
+  } = page;
   const other = reference.result;
   if (!result.rowCount || !other.rowCount) {
-    return html.p({ class: "note" }, `${reference.name} has ${formatCount(other.view.front_size, "portfolio")}, and this has ${formatInteger(result.view.front_size)}.`);
+    return html.p(
+      { class: "note" },
+      `${reference.name} has ${formatCount(other.view.front_size, "portfolio")}, and this has ${formatInteger(result.view.front_size)}.`,
+    );
   }
   const renderBest = (series) => {
     const [otherSeries, bestRow] = [findObjective(other, series), result.findBestRow(series)];
     const difference = otherSeries && series.compareRows(bestRow, otherSeries, other.findBestRow(otherSeries));
-    return html.div({}, html.dt({}, formatBestLabel(series)),
-      html.dd({}, html.b({}, series.formatRow(bestRow)), " ", difference && (difference.tone ? renderDifference(difference) : html.span({ class: "note" }, "no change"))));
+    return html.div(
+      {},
+      html.dt({}, formatBestLabel(series)),
+      html.dd(
+        {},
+        html.b({}, series.formatRow(bestRow)),
+        " ",
+        difference && (difference.tone ? renderDifference(difference) : html.span({ class: "note" }, "no change")),
+      ),
+    );
   };
   const otherRow = matchRow(result, row, other);
   const isProven = [result, other].every(({ view }) => view.status.name === "complete");
   return [
-    html.div({}, html.dl({ id: "best-totals" }, result.objectives.map(renderBest)),
-      !isProven && html.p({ class: "note" }, "Among the portfolios found; a small difference may not be real.")),
-    html.div({}, html.p({ class: "note" }, `${result.formatName(row)}, against the earlier ${other.formatName(otherRow)}:`),
-      renderChangeGroups("what-if", listChanges(result, row, other, otherRow), 3)),
+    html.div(
+      {},
+      html.dl({ id: "best-totals" }, result.objectives.map(renderBest)),
+      !isProven && html.p({ class: "note" }, "Among the portfolios found; a small difference may not be real."),
+    ),
+    html.div(
+      {},
+      html.p({ class: "note" }, `${result.formatName(row)}, against the earlier ${other.formatName(otherRow)}:`),
+      renderChangeGroups("what-if", listChanges(result, row, other, otherRow), 3),
+    ),
   ];
 }
 
-function renderChangeBanner(session) {
+export function renderChangeBanner(session) {
   const { page } = session;
   if (!page.reference) return null;
   const options = session.listReferences().map(({ id, name }) => [id, name]);
-  return html.div({ id: "what-changed", class: "panel" },
-    html.div({ class: "toolbar" }, html.h2({}, "What changed"),
-      html.div({ class: "controls inline" }, renderSelect("reference", "against", options, page.reference.id, (id) => session.selectReference(id)))),
-    page.bindToSelection(html.div({ class: "differences" }), renderDifferences));
+  return html.div(
+    { id: "what-changed", class: "panel" },
+    html.div(
+      { class: "toolbar" },
+      html.h2({}, "What changed"),
+      html.div(
+        { class: "controls inline" },
+        renderSelect("reference", "against", options, page.reference.id, (id) => session.selectReference(id)),
+      ),
+    ),
+    page.bindToSelection(html.div({ class: "differences" }), renderDifferences),
+  );
 }
 
-async function openComparisonDialog(session) {
+export async function openComparisonDialog(session) {
   const entries = [{ name: ORIGINAL_NAME, what_if: session.original }, ...session.saved];
   const content = html.div({}, html.p({ class: "note" }, "Solving each what-if…"));
   const dialog = openDialog("comparison-dialog", "All what-ifs", content);
@@ -54,18 +92,32 @@ async function openComparisonDialog(session) {
   for (const entry of entries) {
     if (!dialog.open) return;
     results.push(await session.loadResult(entry.what_if, "comparison"));
-    const objectives = [...new Map(results.flatMap((result) => result.objectives).map((series) => [formatBestLabel(series), series])).values()];
+    const objectives = [
+      ...new Map(
+        results.flatMap((result) => result.objectives).map((series) => [formatBestLabel(series), series]),
+      ).values(),
+    ];
     const renderBest = (result, objective) => {
       const [series, original] = [findObjective(result, objective), findObjective(results[0], objective)];
       if (!series || !result.rowCount) return "";
       const row = result.findBestRow(series);
-      const difference = original && results[0].rowCount > 0 && series.compareRows(row, original, results[0].findBestRow(original));
+      const difference =
+        original && results[0].rowCount > 0 && series.compareRows(row, original, results[0].findBestRow(original));
       return [series.formatRow(row), difference?.tone && html.div({}, renderDifference(difference))];
     };
-    setChildren(content, renderTable("what-if-table", {
-      header: ["What-if", "Result", "Trade-offs", ...objectives.map(formatBestLabel)],
-      numeric: [false, false],
-      rows: results.map((result, index) => [entries[index].name, result.view.status.label, formatInteger(result.view.front_size), ...objectives.map((objective) => renderBest(result, objective))]),
-    }), results.length < entries.length && html.p({ class: "note" }, `Solving ${entries[results.length].name}…`));
+    setChildren(
+      content,
+      renderTable("what-if-table", {
+        header: ["What-if", "Result", "Trade-offs", ...objectives.map(formatBestLabel)],
+        numeric: [false, false],
+        rows: results.map((result, index) => [
+          entries[index].name,
+          result.view.status.label,
+          formatInteger(result.view.front_size),
+          ...objectives.map((objective) => renderBest(result, objective)),
+        ]),
+      }),
+      results.length < entries.length && html.p({ class: "note" }, `Solving ${entries[results.length].name}…`),
+    );
   }
 }

@@ -1,7 +1,16 @@
 // One tab's work on one file: the current what-if, its history, and the solves that it starts.
 // Every request carries the whole what-if, so the server holds no state that two tabs could share.
 
-const ORIGINAL_NAME = "The original";
+import { downloadBlob, getFocusedField, html, openDialog, renderButton, setChildren } from "#report/dom.js";
+import { getDefaultRow, ResultPage } from "#report/page.js";
+import { openProjectDialog } from "#report/projects.js";
+import { Result } from "#report/result.js";
+import { DISCONNECTED_MESSAGE, readEvents, requestJson, sendRequest, showScreen, showToast } from "#web/api.js";
+import { openWorkspace } from "#web/application.js";
+import { matchRow, renderChangeBanner } from "#web/comparison.js";
+import { renderProjectActions, renderSidebar } from "#web/sidebar.js";
+
+export const ORIGINAL_NAME = "The original";
 const TAB_ID = crypto.randomUUID();
 const MAX_HISTORY_LENGTH = 100;
 const MAX_CACHED_RESULT_COUNT = 12;
@@ -15,14 +24,25 @@ const EXPORT_FORMATS = [
 let requestSequence = 0;
 
 /** A canonical text of a JSON value, equal for values that differ only in the order of keys. */
-const formatKey = (value) => JSON.stringify(value, (_, item) =>
-  (item?.constructor === Object ? Object.fromEntries(Object.entries(item).sort(([first], [second]) => (first < second ? -1 : 1))) : item));
+export const formatKey = (value) =>
+  JSON.stringify(value, (_, item) =>
+    item?.constructor === Object
+      ? Object.fromEntries(Object.entries(item).sort(([first], [second]) => (first < second ? -1 : 1)))
+      : item,
+  );
 
-class Session {
+export class Session {
   constructor(workspace) {
     this.workspace = workspace;
     this.saved = workspace.saved;
-    this.original = { options: workspace.options, objectives: null, limits: [], bounds: [], projects: [], removed_rules: [] };
+    this.original = {
+      options: workspace.options,
+      objectives: null,
+      limits: [],
+      bounds: [],
+      projects: [],
+      removed_rules: [],
+    };
     const stored = JSON.parse(sessionStorage.getItem(workspace.id));
     const isCurrent = stored && formatKey(stored.original) === formatKey(this.original);
     this.history = isCurrent ? stored.history : [this.original];
@@ -40,10 +60,17 @@ class Session {
     this.page = new ResultPage(html.div({ id: "result" }), {
       onStateChange: () => this.storeState(),
       renderBanner: () => renderChangeBanner(this),
-      renderProjectActions: (project) => renderProjectActions(this, this.page.result.projects.ids[project], this.page.result.projects.names[project]),
+      renderProjectActions: (project) =>
+        renderProjectActions(this, this.page.result.projects.ids[project], this.page.result.projects.names[project]),
       renderRemedyAction: (text) => {
         const remedy = this.remedies.find((each) => each.text === text);
-        return remedy && renderButton("Apply", () => this.applyWhatIf(remedy.what_if), { class: "primary remedy", "aria-label": `Apply: ${text}` });
+        return (
+          remedy &&
+          renderButton("Apply", () => this.applyWhatIf(remedy.what_if), {
+            class: "primary remedy",
+            "aria-label": `Apply: ${text}`,
+          })
+        );
       },
     });
   }
@@ -53,14 +80,20 @@ class Session {
   }
 
   showScreen() {
-    showScreen("session", [html.span({ class: "spacer file-name" }, this.workspace.name), this.progress, this.actions],
-      html.div({ class: "workbench" }, this.sidebar, html.main({}, this.error, this.page.element)));
+    showScreen(
+      "session",
+      [html.span({ class: "spacer file-name" }, this.workspace.name), this.progress, this.actions],
+      html.div({ class: "workbench" }, this.sidebar, html.main({}, this.error, this.page.element)),
+    );
     this.solveWhatIf();
   }
 
   storeState() {
     const { original, history, historyIndex } = this;
-    sessionStorage.setItem(this.workspace.id, JSON.stringify({ original, history, historyIndex, row: this.page.result ? this.page.state.row : this.storedRow }));
+    sessionStorage.setItem(
+      this.workspace.id,
+      JSON.stringify({ original, history, historyIndex, row: this.page.result ? this.page.state.row : this.storedRow }),
+    );
   }
 
   applyWhatIf(whatIf) {
@@ -82,21 +115,29 @@ class Session {
   /** Yield the events of a job. The server cancels this tab's earlier job on the same `channel`. */
   async *streamEvents(action, channel, body, signal) {
     const job = { channel: `${TAB_ID}:${channel}`, sequence: ++requestSequence };
-    yield* readEvents(await sendRequest("POST", `workspaces/${this.workspace.id}/${action}`, { ...body, ...job }, signal));
+    yield* readEvents(
+      await sendRequest("POST", `workspaces/${this.workspace.id}/${action}`, { ...body, ...job }, signal),
+    );
   }
 
   /** `rollbackState` ({history, historyIndex}) is restored if the server rejects the what-if as invalid. */
   async solveWhatIf({ timeLimit = null, rollbackState = null } = {}) {
     this.abortController?.abort();
-    const { signal } = (this.abortController = new AbortController());
+    this.abortController = new AbortController();
+    const { signal } = this.abortController;
     const { whatIf } = this;
     this.storeState();
     this.showProgress("Solving…");
     this.error.hidden = true;
     let isFinished = false;
     try {
-      for await (const event of this.streamEvents("solve", "main", { what_if: whatIf, time_limit: timeLimit }, signal)) {
-        const result = event.view && await Result.load(event.view);
+      for await (const event of this.streamEvents(
+        "solve",
+        "main",
+        { what_if: whatIf, time_limit: timeLimit },
+        signal,
+      )) {
+        const result = event.view && (await Result.load(event.view));
         if (signal.aborted) return;
         // An invalid edit has no entry in the sidebar, so it must not stay under later edits.
         if (event.type === "error" && rollbackState) {
@@ -129,9 +170,12 @@ class Session {
   }
 
   showError(message) {
-    const recovery = this.historyIndex > 0
-      ? renderButton("Undo", () => this.moveInHistory(-1), { class: "primary" })
-      : renderButton("Change how the file is read", () => openWorkspace(this.workspace.id, { isSetupRequested: true }));
+    const recovery =
+      this.historyIndex > 0
+        ? renderButton("Undo", () => this.moveInHistory(-1), { class: "primary" })
+        : renderButton("Change how the file is read", () =>
+            openWorkspace(this.workspace.id, { isSetupRequested: true }),
+          );
     setChildren(this.error, html.p({}, message), recovery);
     this.error.hidden = false;
     this.error.scrollIntoView({ block: "nearest" });
@@ -147,28 +191,41 @@ class Session {
     this.progress.textContent = text ?? "";
     if (isBusy && this.actions.dataset.state === `${this.historyIndex} ${isStale}`) return;
     this.actions.dataset.state = isBusy ? `${this.historyIndex} ${isStale}` : "";
-    setChildren(this.actions,
+    setChildren(
+      this.actions,
       isBusy && renderButton("Stop", () => sendRequest("POST", "stop", { channel: `${TAB_ID}:main` }), { id: "stop" }),
-      canImprove && renderButton("Search longer", () => this.solveWhatIf({ timeLimit: LONGER_TIME_LIMIT_SECONDS }), { id: "search-longer" }),
+      canImprove &&
+        renderButton("Search longer", () => this.solveWhatIf({ timeLimit: LONGER_TIME_LIMIT_SECONDS }), {
+          id: "search-longer",
+        }),
       renderButton("What if…", () => this.sidebar.classList.toggle("open"), { id: "toggle-sidebar", class: "primary" }),
       renderButton("Undo", () => this.moveInHistory(-1), { id: "undo", disabled: this.historyIndex === 0 }),
-      renderButton("Redo", () => this.moveInHistory(1), { id: "redo", disabled: this.historyIndex === this.history.length - 1 }),
-      renderButton("Export", () => this.openExportDialog(), { id: "export", disabled: isStale }));
+      renderButton("Redo", () => this.moveInHistory(1), {
+        id: "redo",
+        disabled: this.historyIndex === this.history.length - 1,
+      }),
+      renderButton("Export", () => this.openExportDialog(), { id: "export", disabled: isStale }),
+    );
   }
 
   updateSidebar() {
-    const { id, value } = document.activeElement.matches("#sidebar input:not(#new-limit, #what-if-name)") ? document.activeElement : {};
-    const isTyping = id && value !== document.activeElement.defaultValue;
+    const { id, value } = getFocusedField().matches("#sidebar input:not(#new-limit, #what-if-name)")
+      ? getFocusedField()
+      : {};
+    const isTyping = id && value !== getFocusedField().defaultValue;
     setChildren(this.sidebar, renderSidebar(this));
     // A redraw must not discard a number that is half typed.
-    if (isTyping && document.activeElement.id === id && document.activeElement.defaultValue !== value) document.activeElement.value = value;
+    if (isTyping && getFocusedField().id === id && getFocusedField().defaultValue !== value)
+      getFocusedField().value = value;
   }
 
   cacheResult(whatIf, result) {
     const key = formatKey(whatIf);
     this.results.delete(key);
     this.results.set(key, result);
-    const evicted = [...this.results.keys()].filter((each) => each !== formatKey(this.original)).slice(0, -MAX_CACHED_RESULT_COUNT);
+    const evicted = [...this.results.keys()]
+      .filter((each) => each !== formatKey(this.original))
+      .slice(0, -MAX_CACHED_RESULT_COUNT);
     for (const each of evicted) this.results.delete(each);
   }
 
@@ -222,7 +279,11 @@ class Session {
     };
     this.shownWhatIf = whatIf;
     this.page.element.classList.remove("stale");
-    this.page.showResult(result, result === previous ? {} : { row: selectRow(), comparedRow: null, zoom: null }, referenceResult && { ...reference, result: referenceResult });
+    this.page.showResult(
+      result,
+      result === previous ? {} : { row: selectRow(), comparedRow: null, zoom: null },
+      referenceResult && { ...reference, result: referenceResult },
+    );
     this.storeState();
     document.title = `${result.view.title} · moportfolio`;
     document.body.dataset.ready = "yes";
@@ -245,12 +306,18 @@ class Session {
 
   async deleteWhatIf(entry) {
     await this.updateSaved("DELETE", { name: entry.name });
-    showToast(`Deleted “${entry.name}”.`, renderButton("Undo", () => this.updateSaved("POST", entry), { id: "restore" }));
+    showToast(
+      `Deleted “${entry.name}”.`,
+      renderButton("Undo", () => this.updateSaved("POST", entry), { id: "restore" }),
+    );
   }
 
   openExportDialog() {
     const exportFile = async (format) => {
-      const { result, state: { row } } = this.page;
+      const {
+        result,
+        state: { row },
+      } = this.page;
       const name = this.saved.find((entry) => formatKey(entry.what_if) === formatKey(this.whatIf))?.name;
       const body = { what_if: this.whatIf, format, number: row < result.rowCount ? result.getNumber(row) : null };
       dialog.close();
@@ -259,7 +326,18 @@ class Session {
       downloadBlob(await response.blob(), `${name ?? this.workspace.name.replace(/\.[^.]*$/, "")}-${format}`);
       document.getElementById("toast")?.remove();
     };
-    const dialog = openDialog("export-dialog", "Export this view", html.div({ class: "tiles" }, EXPORT_FORMATS.map(([format, heading, text]) =>
-      renderButton([html.b({}, heading), html.span({ class: "note" }, text)], () => exportFile(format), { class: "tile", "data-format": format }))));
+    const dialog = openDialog(
+      "export-dialog",
+      "Export this view",
+      html.div(
+        { class: "tiles" },
+        EXPORT_FORMATS.map(([format, heading, text]) =>
+          renderButton([html.b({}, heading), html.span({ class: "note" }, text)], () => exportFile(format), {
+            class: "tile",
+            "data-format": format,
+          }),
+        ),
+      ),
+    );
   }
 }

@@ -27,8 +27,8 @@ def compute_expected_index(data):
     tied = [group for group in enumerate_efficient_sets(data).values() if set() not in group]
     return [
         sum(
-            all(project["id"] in each for each in group)
-            + any(project["id"] in each for each in group)
+            all(project["id"] in member for member in group)
+            + any(project["id"] in member for member in group)
             for group in tied
         )
         / max(1, 2 * len(tied))
@@ -58,7 +58,7 @@ def generate_instance(seed):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_the_core_index_counts_every_tie(seed):
+def test_core_index_counts_all_ties(seed):
     data = generate_instance(seed)
     front = mp.solve(mp.Instance.from_dict(data))
     core = core_index(front, time_limit=60)
@@ -66,7 +66,7 @@ def test_the_core_index_counts_every_tie(seed):
     assert core.index.tolist() == pytest.approx(compute_expected_index(data))
 
 
-def test_exponentially_many_ties_are_counted_without_listing_them():
+def test_core_index_handles_exponentially_many_ties():
     identical = [{"id": f"t{number}", "profit": 5, "cost": 3} for number in range(70)]
     others = [{"id": "strong", "profit": 50, "cost": 1}, {"id": "weak", "profit": 1, "cost": 9}]
     data = {"projects": identical + others, "objectives": {"profit": "max"}, "budget": 100}
@@ -75,7 +75,7 @@ def test_exponentially_many_ties_are_counted_without_listing_them():
     assert core.to_frame()["in"].tolist()[-3:] == ["some", "every", "none"]
 
 
-def test_amounts_below_the_rounding_step_are_proven_core_projects():
+def test_core_index_proves_projects_below_rounding_step():
     amounts = [Decimal("5e15"), Decimal("0.0001"), Decimal("0.333333333333333")]
     projects = [{"id": str(index), "v": amount} for index, amount in enumerate(amounts)]
     front = mp.solve(mp.Instance.from_dict({"projects": projects, "objectives": {"v": "max"}}))
@@ -98,7 +98,7 @@ def test_rules_decide_roles_through_prerequisites():
     assert roles == ["required", "required", "ruled out", "ruled out", "some"]
 
 
-def test_an_unproven_front_or_no_time_gives_an_unproven_index():
+def test_core_index_reports_unproven_for_partial_front_or_timeout():
     instance = mp.generate(30)
     assert not core_index(mp.solve(instance, method="search")).proven
     assert not core_index(mp.solve(instance), time_limit=0).proven
@@ -141,7 +141,7 @@ PLAN = {
 }
 
 
-def test_an_explanation_names_the_cost_the_displaced_and_the_blocker():
+def test_explain_names_cost_displaced_projects_and_blocker():
     instance = mp.Instance.from_dict(PLAN)
     explanation = mp.explain(instance, "anchor")
     (effect,) = explanation.forced_in.effects
@@ -158,7 +158,7 @@ def test_an_explanation_names_the_cost_the_displaced_and_the_blocker():
         mp.explain(instance, "Anchr")
 
 
-def test_a_plan_comes_from_a_column_and_is_set_beside_the_ranking():
+def test_current_plan_reads_from_column_and_compares_with_ranking():
     front = mp.solve(mp.Instance.from_dict(PLAN))
     plan = decide(front, "NOW").current
     portfolio, violations, dominating_rows = plan.standing
@@ -175,7 +175,7 @@ def test_a_plan_comes_from_a_column_and_is_set_beside_the_ranking():
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_changes_are_minimal_over_all_portfolios_and_over_efficient_ones(seed):
+def test_changes_reach_minimum_over_all_and_efficient_portfolios(seed):
     data, generator = generate_instance(seed + 2000), random.Random(seed)
     today = {project["id"] for project in data["projects"] if generator.random() < 0.4}
     plan = decide(mp.solve(mp.Instance.from_dict(data)), today).current
@@ -188,29 +188,31 @@ def test_changes_are_minimal_over_all_portfolios_and_over_efficient_ones(seed):
     assert plan.proven
     assert len(plan.standing.beaten_by) == len(better)
     violated = [
-        each
-        for each in brute_force.list_conditions(data)
-        if not brute_force.satisfies_condition(data, today, each)
+        condition
+        for condition in brute_force.list_conditions(data)
+        if not brute_force.satisfies_condition(data, today, condition)
     ]
     assert len(plan.standing.broken) == len(violated)
     if better:
         chosen = set(plan.nearest_efficient.portfolio.projects)
         assert any(chosen in group for group in better)
-        assert len(chosen ^ today) == min(len(each ^ today) for group in better for each in group)
+        assert len(chosen ^ today) == min(
+            len(member ^ today) for group in better for member in group
+        )
         dominating = [
-            each
-            for each in brute_force.iterate_feasible_subsets(data)
-            if is_dominating(brute_force.compute_gains(data, each), current_gains)
+            subset
+            for subset in brute_force.iterate_feasible_subsets(data)
+            if is_dominating(brute_force.compute_gains(data, subset), current_gains)
         ]
         chosen = set(plan.fewest_changes.portfolio.projects)
         assert chosen in dominating
-        assert len(chosen ^ today) == min(len(each ^ today) for each in dominating)
+        assert len(chosen ^ today) == min(len(portfolio ^ today) for portfolio in dominating)
     else:
         assert plan.fewest_changes is None
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_a_shortlist_has_the_ends_and_never_the_empty_portfolio(seed):
+def test_shortlist_includes_extremes_and_excludes_empty_portfolio(seed):
     data = generate_instance(seed + 3000)
     front = mp.solve(mp.Instance.from_dict(data))
     entries, nonempty = (
@@ -231,7 +233,7 @@ def test_a_shortlist_has_the_ends_and_never_the_empty_portfolio(seed):
         assert moved == {*entry.change.added, *entry.change.dropped}
 
 
-def test_the_knee_is_the_point_of_highest_curvature():
+def test_knee_maximizes_curvature():
     levels = [(1, 1), (50, 5), (90, 10), (95, 50), (100, 100)]
     projects = [{"id": str(p), "profit": p, "risk": r} for p, r in levels]
     entries = shortlist(mp.solve(mp.Instance.from_dict({"projects": projects, "max_projects": 1})))
@@ -240,7 +242,7 @@ def test_the_knee_is_the_point_of_highest_curvature():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_ranked_list_over_long_chains_matches_a_reference_loop(seed):
+def test_ranked_list_matches_reference_on_long_chains(seed):
     generator, count = random.Random(seed), 120
     costs = [generator.randint(-8 * (seed % 2), 20) for _ in range(count)]
     prerequisites = {

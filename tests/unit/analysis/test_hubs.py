@@ -38,7 +38,7 @@ def replace_keys(instance, **keys):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_columns_match_a_plain_count_on_any_instance(seed):
+def test_columns_match_plain_count_on_any_instance(seed):
     data = brute_force.generate_instance(seed, fine=("goal0", "cost") if seed % 4 == 0 else ())
     instance = mp.Instance.from_dict(data)
     result = hubs(instance, weights=5, samples=3, shuffles=2, seed=seed)
@@ -59,7 +59,7 @@ def test_columns_match_a_plain_count_on_any_instance(seed):
             name = "link_value" if column == "goal0" else f"link_value_{column}"
             total = sum(Decimal(str(link.get(column, 0))) for link in links)
             assert row.get(name, 0) == pytest.approx(float(total))
-        held = [index in result.front.members(each) for each in range(len(result.front))]
+        held = [index in result.front.members(row_index) for row_index in range(len(result.front))]
         assert row["front_share"] == np.mean(held) if held else np.isnan(row["front_share"])
     for name in CORRELATIONS:
         value = getattr(result, name)
@@ -67,19 +67,21 @@ def test_columns_match_a_plain_count_on_any_instance(seed):
     assert np.isfinite(embeddings(instance)).all()
 
 
-def test_correlations_match_scipy_and_the_inverse_correlation_matrix():
+def test_correlations_match_scipy_and_inverse_correlation_matrix():
     instance = mp.generate(40, synergy=True, seed=3)
     result = hubs(instance, shuffles=0)
     pair = [result.degree, result.selection_probability]
     assert result.correlation == pytest.approx(spearmanr(*pair).statistic)
-    own = [[each[column] for each in instance.projects] for column in ("profit", "risk", "cost")]
+    own = [
+        [project[column] for project in instance.projects] for column in ("profit", "risk", "cost")
+    ]
     inverse = np.linalg.inv(np.corrcoef(rankdata([*pair, *own], axis=1)))
     expected = -inverse[0, 1] / np.sqrt(inverse[0, 0] * inverse[1, 1])
     assert result.partial_correlation == pytest.approx(expected)
     assert result.shuffled_correlation is None
 
 
-def test_control_clears_links_when_hubs_are_merely_better_projects():
+def test_control_removes_effect_of_confounded_hubs():
     data = mp.generate(50, seed=1).to_dict()
     for project in data["projects"]:
         degree = sum(project["id"] in link["between"] for link in data["links"])
@@ -91,16 +93,18 @@ def test_control_clears_links_when_hubs_are_merely_better_projects():
     assert abs(result.moved_correlation) < 0.2
 
 
-def test_control_credits_links_when_they_carry_the_value():
+def test_control_credits_links_when_they_carry_value():
     data = mp.generate(50, seed=1).to_dict()
-    data["projects"] = [each | {"profit": 50, "risk": 10, "cost": 10} for each in data["projects"]]
+    data["projects"] = [
+        project | {"profit": 50, "risk": 10, "cost": 10} for project in data["projects"]
+    ]
     data["links"] = [link | {"profit": 100} for link in data["links"]]
     result = hubs(mp.Instance.from_dict(data), time_limit=0.1)  # the ties make the proof long
     assert min(result.correlation, result.partial_correlation, result.moved_correlation) > 0.5
     assert abs(result.shuffled_correlation) < 0.2
 
 
-def test_a_plan_is_described_by_projects_and_not_by_variables():
+def test_hub_effect_describes_plan_by_projects():
     instance = mp.generate(12, family="multi-year", synergy=True)
     result = hubs(instance, shuffles=1, time_limit=0.2)
     links = instance.to_dict()["links"]
@@ -109,10 +113,10 @@ def test_a_plan_is_described_by_projects_and_not_by_variables():
     assert len(result.to_frame()) == len(embeddings(instance)) == 12
 
 
-def test_a_shuffle_moves_the_graph_and_nothing_else():
+def test_shuffle_changes_only_graph():
     instance = mp.generate(30, synergy=True)
     shuffled = shuffle_links(instance, np.random.default_rng(0))
-    before, after = (np.bincount(each.link_ends.ravel()) for each in (instance, shuffled))
+    before, after = (np.bincount(variant.link_ends.ravel()) for variant in (instance, shuffled))
     assert sorted(before) == sorted(after) and before.tolist() != after.tolist()
     assert sorted(shuffled.columns["profit"].quadratic_coefficients) == sorted(
         instance.columns["profit"].quadratic_coefficients
@@ -129,7 +133,7 @@ def test_a_shuffle_moves_the_graph_and_nothing_else():
         ("ba", {"limits": [{"min": 11}]}, "the instance is infeasible"),
     ],
 )
-def test_undefined_correlations_give_the_reason(topology, keys, reason):
+def test_undefined_correlations_give_reason(topology, keys, reason):
     result = hubs(replace_keys(mp.generate(10, topology=topology), **keys))
     assert [getattr(result, name) for name in CORRELATIONS] == [None] * 4
     assert result.reasons == dict.fromkeys(CORRELATIONS, reason)
@@ -147,7 +151,7 @@ def test_partial_correlation_needs_something_left_to_correlate():
     assert "too few" in compute_rank_correlation(degree, probability, list(np.eye(5)[:3])).reason
 
 
-def test_seed_and_policy_decide_the_result():
+def test_seed_and_policy_decide_result():
     instance = mp.generate(20, synergy=True)
     first, again, other = (hubs(instance, seed=seed, shuffles=2) for seed in (1, 1, 2))
     assert first.to_frame().equals(again.to_frame()) and first.shuffles == again.shuffles
@@ -167,7 +171,7 @@ def test_published_embeddings_match_dense_graph_convolutions():
         graph[first, second] = graph[second, first] = 1
     graph /= np.sqrt(np.outer(graph.sum(axis=0), graph.sum(axis=0)))
     own = np.array(
-        [[each[key] for key in ("profit", "risk", "cost")] for each in instance.projects]
+        [[project[key] for key in ("profit", "risk", "cost")] for project in instance.projects]
     )
     nodes = np.hstack([own / own.max(axis=0), np.tile([0.75, 0.25, 0, 0, 0], (12, 1))])
     for layer in ("conv1", "conv2"):
@@ -193,9 +197,9 @@ def test_tiny_instances_map_to_distinct_points(projects):
     assert (plot_embeddings(hubs(instance), flat).collections[0].get_offsets() == flat).all()
 
 
-def test_plots_show_the_data_and_keep_names_as_text():
+def test_plots_show_data_and_keep_names_as_text():
     data = mp.generate(20, synergy=True).to_dict()
-    data["projects"] = [each | {"name": "$\\oops{ 5$\x1b"} for each in data["projects"]]
+    data["projects"] = [project | {"name": "$\\oops{ 5$\x1b"} for project in data["projects"]]
     result = hubs(mp.Instance.from_dict(data), shuffles=3)
     own = pyplot.subplots()[1]
     assert plot_hubs(result, own) is own
@@ -222,12 +226,12 @@ def test_plots_show_the_data_and_keep_names_as_text():
         (lambda instance: plot_embeddings(hubs(instance), embeddings(instance)), "2 columns"),
     ],
 )
-def test_bad_arguments_are_named(call, word):
+def test_hub_effect_names_bad_arguments(call, word):
     with pytest.raises(mp.InputError, match=word):
         call(mp.generate(5))
 
 
-def test_importing_loads_no_heavy_library_and_the_documented_example_runs(tmp_path):
+def test_importing_loads_no_heavy_library_and_documented_example_runs(tmp_path):
     page = (Path(__file__).parents[3] / "docs" / "python.md").read_text(encoding="utf-8")
     blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     script = (
@@ -243,7 +247,7 @@ def test_importing_loads_no_heavy_library_and_the_documented_example_runs(tmp_pa
     assert sorted(file.name for file in tmp_path.iterdir()) == ["embeddings.png", "hubs.png"]
 
 
-def test_quick_study_reports_the_library_s_numbers_and_draws_them():
+def test_quick_study_reports_library_s_numbers_and_draws_them():
     settings = Settings(quick=True)
     rows = list(hub_study.run_study(settings))
     assert [(row["policy"], row["synergy"]) for row in rows] == 3 * [

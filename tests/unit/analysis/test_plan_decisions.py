@@ -58,7 +58,7 @@ class Enumeration:
     def compute_core_index(self, project):
         groups = [plans for plans in self.efficient.values() if {} not in plans]
         flags = [[project in plan for plan in plans] for plans in groups]
-        return sum(all(each) + any(each) for each in flags) / max(1, 2 * len(groups))
+        return sum(all(flag) + any(flag) for flag in flags) / max(1, 2 * len(groups))
 
     def compute_loss(self, predicate):
         """Return how far the first objective's optimum falls; None if no plan qualifies."""
@@ -121,13 +121,13 @@ def test_explanation_matches_enumeration(seed):
             assert float(loss) == pytest.approx(best - remaining)
     allowed = {start for key, (_, start) in enumeration.oracle.rows if key == project}
     if len(allowed) > 1 and explanation.forced_in.status != "infeasible":
-        assert {each.start for each in explanation.starts} == allowed
+        assert {start.start for start in explanation.starts} == allowed
     for start in explanation.starts:
         assert_cost_matches(enumeration, project, start.cost)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_alternatives_to_a_plan_match_enumeration(seed):
+def test_alternatives_to_plan_match_enumeration(seed):
     enumeration = enumerate_plans(seed)
     oracle, feasible = enumeration.oracle, enumeration.feasible
     for today in random.Random(seed).sample(list(oracle.iterate_plans()), 3):
@@ -156,7 +156,7 @@ def test_alternatives_to_a_plan_match_enumeration(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_schedule_matches_the_ledger(seed):
+def test_schedule_matches_ledger(seed):
     enumeration = enumerate_plans(seed)
     for entry in mp.decide(enumeration.front, time_limit=0).shortlist:
         schedule = build_schedule(enumeration.instance, entry.portfolio.bits)
@@ -168,7 +168,9 @@ def test_schedule_matches_the_ledger(seed):
         expected = [enumeration.oracle.compute_total(plan, schedule.column, *w) for w in windows]
         assert list(map(float, schedule.totals)) == pytest.approx(expected)
         amounts = [schedule.link_amounts, *((*row.amounts, row.later) for row in schedule.rows)]
-        assert [float(sum(each)) for each in zip(*amounts, strict=True)] == pytest.approx(expected)
+        assert [
+            float(sum(period_amounts)) for period_amounts in zip(*amounts, strict=True)
+        ] == pytest.approx(expected)
         rows = {r.project: (r.option, schedule.periods[r.start_index]) for r in schedule.rows}
         assert rows == plan
         for use in schedule.budgets:
@@ -183,7 +185,7 @@ def test_schedule_matches_the_ledger(seed):
 
 
 @pytest.mark.parametrize("seed", [0, 12, 24, 36])
-def test_core_index_is_proven_by_project_when_the_variable_search_is_incomplete(seed, monkeypatch):
+def test_core_index_proves_by_project_if_variable_search_times_out(seed, monkeypatch):
     def find_no_ties(front, deadline):
         return front.bits * 0, False
 
@@ -194,7 +196,7 @@ def test_core_index_is_proven_by_project_when_the_variable_search_is_incomplete(
     assert (core.proven, core.index.tolist()) == (True, pytest.approx(expected))
 
 
-def test_a_start_that_is_no_longer_allowed_counts_as_one_change():
+def test_changes_count_disallowed_start_once():
     data = {
         "periods": [2027, 2028],
         "objectives": {"value": "max"},
@@ -207,9 +209,9 @@ def test_a_start_that_is_no_longer_allowed_counts_as_one_change():
     assert (step.change.moved, step.change.count_changes()) == ((("dam", 2027, 2028),), 1)
 
 
-def test_a_risk_profile_has_the_scenarios_and_the_project_behind_the_downside():
+def test_risk_profile_lists_scenarios_and_downside_contributor():
     values = {"steady": [10, 10, 10, 10], "gamble": [0, 40, 40, 40], "mild": [4, 6, 6, 8]}
-    projects = [{"id": key, "value": {"scenarios": each}} for key, each in values.items()]
+    projects = [{"id": key, "value": {"scenarios": value}} for key, value in values.items()]
     data = {"projects": projects, "objectives": {"value": "max"}}
     ((profile,),) = mp.decide(mp.solve(mp.Instance.from_dict(data))).risk_profiles
     assert (profile.bin_edges[0], profile.bin_edges[-1]) == (14, 58)

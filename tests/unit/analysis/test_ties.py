@@ -57,7 +57,7 @@ def enumerate_core_index(projects):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_a_rounded_front_has_the_exact_core_index(seed):
+def test_core_index_matches_brute_force_on_rounded_front(seed):
     projects, front = solve_discounted_plan(seed)
     core = core_index(front, time_limit=120)
     assert core.proven
@@ -65,7 +65,7 @@ def test_a_rounded_front_has_the_exact_core_index(seed):
 
 
 @pytest.mark.parametrize("missing_row", [0, 2, -1])
-def test_a_rounded_front_with_a_missing_point_is_not_proven(missing_row):
+def test_core_index_reports_unproven_for_rounded_front_with_missing_point(missing_row):
     _, front = solve_discounted_plan(0)
     rows = list(range(len(front)))
     del rows[missing_row]

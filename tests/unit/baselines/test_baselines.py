@@ -128,7 +128,7 @@ def solver(request):
     return CpSatSolver
 
 
-def test_epsilon_constraint_finds_the_true_front(case, solver):
+def test_epsilon_constraint_finds_true_front(case, solver):
     _, instance, feasible = case
     portfolios = compute_epsilon_front(instance, solver=solver)
     assert portfolios.complete
@@ -166,7 +166,7 @@ def test_repair_fixes_most_portfolios_and_leaves_feasible_ones_alone(case):
 
 
 @pytest.mark.parametrize("size", [10**9, 10**20])
-def test_one_cent_over_does_not_fit_and_huge_amounts_are_not_called_proven(size):
+def test_baselines_reject_one_cent_excess_and_claim_no_proof_for_huge_amounts(size):
     rows = [("a", Decimal(size) / 2, 5, 0), ("b", Decimal(size) / 2 + Decimal("0.01"), 4, 0)]
     instance = build_instance(rows, budget=size)
     exact = compute_epsilon_front(instance)
@@ -179,7 +179,7 @@ def test_one_cent_over_does_not_fit_and_huge_amounts_are_not_called_proven(size)
         assert portfolios.selections.tolist() == [[True, False]]
 
 
-def test_a_solver_answer_that_violates_a_limit_is_cut_off():
+def test_baseline_cuts_off_infeasible_solver_answer():
     class InexactSolver(HighsSolver):
         def solve_weighted_sum(self, weights, constraints, time_limit):
             if constraints:
@@ -192,7 +192,7 @@ def test_a_solver_answer_that_violates_a_limit_is_cut_off():
     ]
 
 
-def test_running_out_of_time_is_not_complete(solver):
+def test_baseline_reports_incomplete_on_timeout(solver):
     instance = generate(20)
     assert not compute_epsilon_front(instance, 0, solver).complete
     assert not compute_weighted_optima(instance, WEIGHTS, 0, solver).complete
@@ -202,7 +202,7 @@ def test_running_out_of_time_is_not_complete(solver):
 
 @pytest.mark.parametrize("objectives", [1, 3, 4, 5])
 @pytest.mark.parametrize("seed", range(6))
-def test_box_splitting_finds_the_true_front(solver, objectives, seed):
+def test_box_splitting_finds_true_front(solver, objectives, seed):
     data, rng = make_random_document(seed), random.Random(seed)
     extra = [f"extra{draw_integer}" for draw_integer in range(objectives - 2)]
     # Small amounts tie often, and large ones leave the ties for the final filter.
@@ -240,7 +240,7 @@ def test_greedy_on_worked_examples(rest, expected):
     assert "".join(itertools.compress("abcd", portfolios.selections[0])) == expected
 
 
-def test_nsga2_nears_the_true_front_and_repeats_from_its_seed():
+def test_nsga2_nears_true_front_and_repeats_from_its_seed():
     instance = generate(25, synergy=True, seed=3)
     true_front = compute_epsilon_front(instance).gains
     reference = compute_reference_point(true_front)
@@ -254,7 +254,7 @@ def test_nsga2_nears_the_true_front_and_repeats_from_its_seed():
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_shares_averages_metrics_and_changes_match_the_oracle(seed, solver):
+def test_shares_averages_metrics_and_changes_match_oracle(seed, solver):
     data = make_random_document(2 * seed)
     data |= {
         "metrics": {"net": {"sum": {"profit": 1, "risk": -0.25}}},

@@ -41,7 +41,7 @@ def find_optimum(case):
 
 @pytest.mark.parametrize("problem", BASELINES)
 @pytest.mark.parametrize("seed", range(12))
-def test_references_are_optimal(problem, seed):
+def test_reference_solutions_match_optimum(problem, seed):
     case = generate_small_case(problem, seed, min_weight=-(seed % 2))
     nodes, is_proven = case.solve_exactly(np.arange(case.node_count)[::-1], 60)
     assert is_proven
@@ -49,14 +49,14 @@ def test_references_are_optimal(problem, seed):
 
 
 @pytest.mark.parametrize("family", ["cover", "cut", "uniform tour"])
-def test_a_reference_without_time_is_valid_and_claims_no_proof(family):
+def test_reference_returns_valid_unproven_solution_on_timeout(family):
     case = study.generate_case(family, 200, 200, 0)
     nodes, is_proven = case.solve_exactly(np.arange(200), 0)
     assert not is_proven
     assert case.evaluate_solution(nodes) >= 0
 
 
-def test_an_odd_cycle_cannot_be_cut_whole():
+def test_max_cut_reference_omits_edge_of_odd_cycle():
     ring = np.array([(node, (node + 1) % 5) for node in range(5)])
     ((edges, signs),) = optima._separate_odd_cycles(5, ring, np.ones(5))
     assert (edges.tolist(), signs.tolist()) == ([0, 1, 2, 3, 4], [1] * 5)
@@ -84,13 +84,13 @@ def test_heuristics_keep_their_guarantees(problem, name, guarantee):
         assert study.compute_ratio(problem, value, find_optimum(case), is_proven=True) <= guarantee
 
 
-def test_greedy_covers_follow_the_remaining_degrees():
+def test_greedy_covers_follow_remaining_degrees():
     edges = np.array([(0, 1), (0, 2), (0, 3), (0, 4), (1, 2), (1, 5), (5, 6), (5, 7), (7, 8)])
     assert heuristics.find_max_degree_cover(edges).tolist() == [0, 5, 1, 7]
     assert heuristics.find_degree_sum_cover(edges[::-1]).tolist() == [0, 1, 5, 7]
 
 
-def test_insertion_matches_a_reference_implementation():
+def test_insertion_matches_reference_implementation():
     distances = study.generate_case("uniform tour", 25, 25, 0).build_matrix()
     for select_city in (min, max):
         found = heuristics.find_insertion_tour(distances, select_city is max)
@@ -114,7 +114,7 @@ def test_local_searches_end_at_local_optima():
         assert case.evaluate_solution(reversed_order) >= value - 1e-9
 
 
-def test_the_relaxation_is_solved():
+def test_relaxation_reaches_optimum():
     """Its dual certificate is positive semidefinite only index the optimum."""
     adjacency = study.generate_case("cut", 60, 60, 0).build_matrix()
     vectors = heuristics.solve_cut_relaxation(adjacency, np.random.default_rng(0))
@@ -123,7 +123,7 @@ def test_the_relaxation_is_solved():
 
 
 @pytest.mark.parametrize("family", ["cover", "cut", "uniform tour"])
-def test_the_shipped_pointer_network_beats_an_untrained_one(family, tmp_path):
+def test_shipped_pointer_network_beats_untrained_network(family, tmp_path):
     pytest.importorskip("torch")
     from moportfolio.baselines import pointer_training
     from moportfolio.baselines.graphs import pointer
@@ -143,18 +143,18 @@ def test_the_shipped_pointer_network_beats_an_untrained_one(family, tmp_path):
 @pytest.mark.parametrize(
     ("problem", "nodes"), [("cover", [0]), ("cut", [1, 1]), ("cut", [-1]), ("tour", [0, 1, 2])]
 )
-def test_an_invalid_solution_stops_the_study(problem, nodes):
+def test_study_raises_on_invalid_solution(problem, nodes):
     with pytest.raises(RuntimeError):
         generate_small_case(problem, 0).evaluate_solution(np.array(nodes))
 
 
-def test_only_an_unproven_reference_may_be_beaten():
+def test_study_allows_beating_only_unproven_reference():
     assert study.compute_ratio("cut", 10, 8, is_proven=False) == 0.8
     with pytest.raises(RuntimeError):
         study.compute_ratio("cut", 10, 8, is_proven=True)
 
 
-def test_an_invalid_data_directory_is_named(tmp_path):
+def test_study_names_invalid_data_directory(tmp_path):
     with pytest.raises(InputError, match="maxcut/"):
         next(study.run_study(Settings(quick=True), tmp_path))
     (tmp_path / "cover").mkdir()
@@ -163,7 +163,7 @@ def test_an_invalid_data_directory_is_named(tmp_path):
         next(study.run_study(Settings(quick=True), tmp_path))
 
 
-def test_a_quick_run(run_cli, tmp_path):
+def test_quick_graph_study(run_cli, tmp_path):
     (tmp_path / "cover").mkdir()
     (tmp_path / "cover/path.mis").write_text("p edge 3 2\ne 1 2\ne 2 3\n")
     (tmp_path / "cover/best.csv").write_text("file,value,proven\npath.mis,2,no\n")

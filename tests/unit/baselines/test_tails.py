@@ -65,7 +65,7 @@ def compute_metric(document, selection, name):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_epsilon_constraint_finds_the_true_front(seed):
+def test_epsilon_constraint_finds_true_front(seed):
     document = make_document(seed)
     points = {
         selection: tuple(
@@ -92,7 +92,7 @@ def test_epsilon_constraint_finds_the_true_front(seed):
 @pytest.mark.parametrize(
     ("family", "reason"), [("multi-year", "start periods"), ("uncertain", "explicit scenarios")]
 )
-def test_unsupported_instances_are_skipped_with_a_reason(family, reason):
+def test_baseline_skips_unsupported_instance_with_reason(family, reason):
     rows = time_baselines(generate(5, family=family), np.zeros((1, 5), dtype=bool), 1)
     assert [reason in row["skipped"] for row in rows.values()] == [True, True]
 

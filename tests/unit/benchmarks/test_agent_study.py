@@ -18,7 +18,7 @@ from moportfolio.portfolio.pareto.weights import generate_weight_vectors
 WEIGHTS = generate_weight_vectors(21, 2)
 
 
-def test_the_quick_study_reports_the_gap_to_an_independent_milp(run_cli):
+def test_quick_study_reports_gap_to_independent_milp(run_cli):
     result = run_cli("bench", "agent", "--quick", "--json", "--jobs", 1, "--seed", 4)
     rows = {(row["case"], row["method"]): row for row in json.loads(result.out)["rows"]}
     instance = mp.generate(15, synergy=True, seed=1_000_004)
@@ -36,7 +36,7 @@ def test_the_quick_study_reports_the_gap_to_an_independent_milp(run_cli):
     assert rows["start years, 6", "no-convolution"]["training_seed_count"] == 3
 
 
-def test_intervals_are_over_training_seeds_and_infeasible_instances_are_left_out():
+def test_intervals_span_training_seeds_and_omit_infeasible_instances():
     common = {"case": "a", "sample_count": 8, "is_proven": True, "reference_gap": 0}
     qualities = ([[1, 100], [2, 100], [3, 100]], [[3, 50], [4, 50], [5, 50]], [[None, 0]] * 3)
     (row,) = agent.summarise_case(
@@ -49,7 +49,7 @@ def test_intervals_are_over_training_seeds_and_infeasible_instances_are_left_out
     assert row["gap_half_width"] == pytest.approx(4.3027 / 3**0.5, abs=1e-3)
 
 
-def test_lp_rounding_of_a_knapsack_is_the_greedy_ratio_rule():
+def test_lp_rounding_equals_greedy_ratio_rule_on_knapsack():
     amounts = [(4, 20), (3, 12), (7, 21), (2, 4), (2, 1)]
     projects = [{"id": str(p), "cost": c, "profit": p} for c, p in amounts]
     data = {"objectives": {"profit": "max"}, "budget": 9, "projects": projects}
@@ -57,7 +57,7 @@ def test_lp_rounding_of_a_knapsack_is_the_greedy_ratio_rule():
     assert unpack_bits(rollouts.bits, 5).tolist() == [[True, True, False, True, False]]
 
 
-def test_search_never_worsens_a_start(run_cli):
+def test_search_never_worsens_start(run_cli):
     (row,) = json.loads(run_cli("bench", "start", "--quick", "--json").out)["rows"]
     for start in ("agent", "lp_rounding"):
         assert 0 <= row[f"{start}_last_gap_percent"] <= row[f"{start}_first_gap_percent"] < 20

@@ -31,12 +31,12 @@ TWO_PROJECTS = {
 }
 
 
-def test_an_infeasible_portfolio_stops_a_study():
+def test_study_raises_on_infeasible_portfolio():
     with pytest.raises(RuntimeError, match="infeasible portfolio"):
         study.compute_verified_gains(Instance.from_dict(TWO_PROJECTS), np.ones((1, 2), dtype=bool))
 
 
-def test_time_to_pass_is_the_wall_time_and_not_the_limit():
+def test_time_to_target_returns_wall_time():
     def run_search(time_limit):
         return speed.Runs(time_limit + 7, [np.array([[time_limit, 1]])])
 
@@ -48,7 +48,7 @@ def test_time_to_pass_is_the_wall_time_and_not_the_limit():
     )
 
 
-def test_peak_memory_is_the_commands_own():
+def test_peak_memory_covers_only_child_command():
     fill = "import os; b'x' * int(os.environ['SIZE'])"
     small, large = (
         measure_command(sys.executable, "-c", fill, environment={"SIZE": size})
@@ -57,7 +57,7 @@ def test_peak_memory_is_the_commands_own():
     assert large.megabytes - small.megabytes == pytest.approx(50, abs=8)
 
 
-def test_a_failed_command_is_not_measured():
+def test_measure_command_raises_on_failure():
     with pytest.raises(RuntimeError, match="broken"):
         measure_command(sys.executable, "-c", "raise SystemExit('broken')")
 
@@ -90,7 +90,7 @@ def test_table_shows_every_value_as_plain_text():
 
 
 @pytest.mark.parametrize("measures", [3, 30])
-def test_a_table_of_any_shape_keeps_its_numbers_whole_at_100_columns(measures):
+def test_table_keeps_numbers_unwrapped_at_100_columns(measures):
     rows = [
         {"study": "one", **{f"measure_{key}": 100_000 * key + row for key in range(1, measures)}}
         for row in range(40)
@@ -108,12 +108,12 @@ def test_quick_speed_study():
     assert searched["speedup"] == pytest.approx(searched["nsga2_seconds"] / searched["seconds"])
 
 
-def test_an_unknown_study_exits_with_2():
+def test_bench_exits_with_2_for_unknown_study():
     assert run_bench("sped").exit_code == 2
 
 
 @pytest.mark.parametrize("third_objective", [{}, {"cost": "max"}])
-def test_listed_subproblems_are_those_that_the_baseline_solves(third_objective):
+def test_listed_subproblems_match_baseline_run(third_objective):
     objectives = {"profit": "max", "risk": "min"} | third_objective
     instance = Instance.from_dict(generate(15, seed=1).to_dict() | {"objectives": objectives})
     solved = []
@@ -127,12 +127,12 @@ def test_listed_subproblems_are_those_that_the_baseline_solves(third_objective):
     _, model = build_baseline_model(instance)
     _, subproblems, is_complete = epsilon.list_subproblems(model, gains, 60)
     assert is_complete
-    assert [list(each.lower_bounds.values()) for each in subproblems] == solved
+    assert [list(subproblem.lower_bounds.values()) for subproblem in subproblems] == solved
     assert len(subproblems) == len(gains) + 1 or third_objective
     assert epsilon.list_subproblems(model, gains, 0)[1:] == ([], False)
 
 
-def test_samples_are_spread_out_wherever_they_stop():
+def test_sample_order_spreads_any_prefix():
     order = list(epsilon.generate_sample_indices(160))
     assert sorted(order) == list(range(5, 160, 10))
     assert sorted(index // 40 for index in order[:4]) == [0, 1, 2, 3]
@@ -147,7 +147,7 @@ def test_samples_are_spread_out_wherever_they_stop():
         (0.75, True, "at least", 2),
     ],
 )
-def test_a_baseline_runs_in_full_only_if_its_estimate_fits(
+def test_baseline_runs_fully_only_if_estimate_fits(
     monkeypatch, time_limit, is_complete, basis, call_count
 ):
     instance = generate(25, seed=1)
@@ -176,7 +176,7 @@ def test_a_baseline_runs_in_full_only_if_its_estimate_fits(
         assert row["same_optima"] is False
 
 
-def test_groups_give_the_geometric_mean_and_count_what_was_not_proven():
+def test_groups_give_geometric_mean_and_count_what_was_not_proven():
     rows = [
         {"objectives": 2, "projects": projects, "speedup": speedup, "speedup_basis": basis}
         for projects, speedup, basis in [
@@ -222,7 +222,9 @@ def test_suite_checks_references_and_survives_bad_files(suite_directory):
         assert row["speedup"] == min(baseline["seconds"] for baseline in ran) / row["seconds"]
 
 
-def test_suite_table_has_one_line_a_row_and_says_why_cpsat_is_missing(suite_directory, monkeypatch):
+def test_suite_table_prints_one_line_per_row_and_reason_for_missing_cpsat(
+    suite_directory, monkeypatch
+):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setattr("moportfolio.core.extras.find_spec", lambda name: None)
     Path(suite_directory, "[bold]" + "long name " * 9 + ".json").write_text(
@@ -236,20 +238,20 @@ def test_suite_table_has_one_line_a_row_and_says_why_cpsat_is_missing(suite_dire
     assert text.count("CP-SAT skipped: it needs ortools") == 1
 
 
-def test_no_baseline_seconds_runs_ours_alone(suite_directory, monkeypatch):
+def test_zero_baseline_seconds_skips_baselines(suite_directory, monkeypatch):
     monkeypatch.setattr(comparison, "time_baselines", lambda *_: pytest.fail("ran a baseline"))
     text = run_bench("--suite", suite_directory, "--baseline-seconds", "0").stdout
     assert "complete" in text and "speed-up" not in text
 
 
-def test_an_empty_suite_and_a_negative_budget_are_refused(tmp_path):
+def test_bench_rejects_empty_suite_and_negative_budget(tmp_path):
     with pytest.raises(InputError, match=r"found no \.json or \.in file"):
         run_bench("--suite", str(tmp_path))
     with pytest.raises(InputError, match="--baseline-seconds"):
         run_bench("proof", "--baseline-seconds", "-1")
 
 
-def test_the_correlated_case_has_its_markup_and_cap():
+def test_correlated_case_applies_markup_and_cap():
     data = proof.CASES[-1].build_instance(seed=1).to_dict()
     assert {project["profit"] - project["cost"] for project in data["projects"]} == {30}
     assert (len(data["projects"]), data["max_projects"]) == (100, 50)

@@ -13,7 +13,7 @@ from moportfolio.portfolio.model.generator import generate
 from tests.support.bench_command import read_csv, run_bench
 
 
-def test_indicators_of_a_worked_example():
+def test_indicators_of_worked_example():
     best = BestKnown([[[10, 0], [1, 1]], [], [[0, 10], [5, 5]]])
     # The reference point is (-1, -1), and the three slabs are 11 x 1, 6 x 5 and 1 x 5.
     assert best.compute_hypervolume_share([[5, 5]]) == pytest.approx(36 / 46)
@@ -21,7 +21,7 @@ def test_indicators_of_a_worked_example():
     assert best.compute_point_share([[5, 5], [5, 5], [1, 1]]) == pytest.approx(1 / 3)
 
 
-def test_interval_is_near_the_normal_one_and_needs_two_values():
+def test_interval_approximates_normal_interval_and_needs_two_values():
     values = np.random.default_rng(1).normal(size=200)
     half_width = 1.96 * values.std() / np.sqrt(200)
     assert compute_interval(values) == pytest.approx(
@@ -30,7 +30,7 @@ def test_interval_is_near_the_normal_one_and_needs_two_values():
     assert (compute_interval([1, 1, 1]), compute_interval([3])) == ((1, 1), (None, None))
 
 
-def test_paired_test_matches_every_flip_of_the_signs():
+def test_paired_test_matches_every_flip_of_signs():
     differences = np.array([1, -2, 3, 4, 5, -6, 7, 8])
     sums = np.array(list(product((-1, 1), repeat=8))) @ abs(differences)
     base = np.arange(8) * 100
@@ -40,7 +40,7 @@ def test_paired_test_matches_every_flip_of_the_signs():
     assert compute_paired_p_value([0.1 + 0.2] * 9, [0.3] * 9) == 1
 
 
-def test_random_portfolios_find_the_whole_front_of_a_tiny_instance():
+def test_random_portfolios_find_whole_front_of_tiny_instance():
     instance = generate(10, synergy=True, seed=2)
     expected = methods.run_method("exact", instance).gains
     assert sorted(sample_random_front(instance).gains.tolist()) == sorted(expected.tolist())
@@ -72,7 +72,7 @@ def test_output_replaces_only_its_own_files(tmp_path):
         (["--policy", __file__], "damaged"),
     ],
 )
-def test_bad_options_are_refused_before_any_work(arguments, message, monkeypatch):
+def test_bench_rejects_bad_options_before_running(arguments, message, monkeypatch):
     monkeypatch.setattr(
         "moportfolio.benchmarks.harness.record.run_studies", lambda *_: pytest.fail("ran")
     )

@@ -41,7 +41,7 @@ def test_baselines_against_every_order(seed, closed):
         assert compute_length(distances, order, closed) <= max_ratio * best + 1e-5
 
 
-def test_nearest_unvisited_is_greedy():
+def test_nearest_unvisited_matches_greedy_order():
     points = np.array([[0], [1], [-1.5], [3]])
     assert baselines.construct_nearest_neighbour_order(cdist(points, points), False).tolist() == [
         0,
@@ -51,7 +51,7 @@ def test_nearest_unvisited_is_greedy():
     ]
 
 
-def test_the_verification_measures_and_rejects():
+def test_verification_measures_valid_and_rejects_invalid_routes():
     case = Case(RING, np.arange(3), False, 0)
     assert compute_verified_length(case, [0, 1, 2, 0]) == 3
     assert compute_verified_length(case._replace(closed=True), [0, 1, 2, 0]) == 7
@@ -89,7 +89,7 @@ def test_or_tools_fleet_keeps_capacity_and_windows():
     assert sorted(routes) == [[2], [3, 1]]
 
 
-def test_a_quick_run(run_cli, tmp_path):
+def test_quick_routing_study(run_cli, tmp_path):
     shutil.copy(EXAMPLE.with_name("town.graphml"), tmp_path)
     (tmp_path / "a.vrp").write_text(
         "DIMENSION: 2\nCAPACITY: 1\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n1 0 0\n2 3 4\n"
@@ -111,7 +111,7 @@ def test_a_quick_run(run_cli, tmp_path):
         assert mean_degree == pytest.approx(row["mean_degree"])
 
 
-def test_training_curves_show_the_shipped_runs():
+def test_training_curves_show_shipped_runs():
     lines = figures.draw_training_curves().axes[-1].lines
     assert [line.get_label() for line in lines] == ["seed 0", "seed 1", "seed 2"]
     for line in lines:

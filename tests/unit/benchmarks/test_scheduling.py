@@ -42,7 +42,7 @@ def run_interrupted(run_job, jobs=JOBS, settings=SERIAL_SETTINGS):
         run_grid(run_job, jobs, settings)
 
 
-def test_an_interrupted_grid_resumes_and_a_finished_one_is_measured_afresh(square_job):
+def test_grid_resumes_after_interrupt_and_reruns_after_finish(square_job):
     run_job, calls = square_job
     run_interrupted(run_job)
 
@@ -56,7 +56,7 @@ def test_an_interrupted_grid_resumes_and_a_finished_one_is_measured_afresh(squar
 
 
 @pytest.mark.parametrize("change", ["seed", "code", "policy", "file of a job", "jobs"])
-def test_nothing_is_resumed_after_a_change(square_job, change, tmp_path, monkeypatch):
+def test_grid_discards_checkpoints_after_change(square_job, change, tmp_path, monkeypatch):
     run_job, calls = square_job
     for name in ("policy", "file of a job"):
         (tmp_path / name).write_text("before")
@@ -75,7 +75,7 @@ def test_nothing_is_resumed_after_a_change(square_job, change, tmp_path, monkeyp
     assert calls[4:] == [0, 1, 2, 3, 4]
 
 
-def test_a_failed_job_is_reported_and_loses_no_other(caplog):
+def test_grid_reports_failed_job_and_keeps_others(caplog):
     def run_study(settings):
         return run_grid(lambda job: {"part": 12 // (job["number"] - 2)}, JOBS, settings).done
 
@@ -87,7 +87,7 @@ def test_a_failed_job_is_reported_and_loses_no_other(caplog):
 
 
 @pytest.mark.skipif(get_core_count() < 2, reason="on one core, jobs run in this process")
-def test_a_job_that_kills_its_worker_loses_no_other():
+def test_grid_keeps_other_jobs_after_worker_crash():
     done, failed = run_grid(
         lambda job: {} if job["number"] else os._exit(1), JOBS, Settings(jobs=2)
     )
@@ -119,7 +119,7 @@ requires_affinity = pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), rea
 
 @requires_affinity
 @pytest.mark.parametrize("jobs", [1, 64])
-def test_local_jobs_never_share_a_core(jobs):
+def test_local_jobs_never_share_core(jobs):
     before = os.sched_getaffinity(0)
     done, _ = run_grid(create_affinity_job(), JOBS * 2, Settings(jobs=jobs))
     assert len(done) == 10
@@ -138,7 +138,7 @@ def start_cluster(workers):
 
 
 @requires_affinity
-def test_dask_workers_with_several_threads_never_share_a_core():
+def test_dask_workers_with_several_threads_never_share_core():
     with start_cluster(workers=3) as cluster:
         settings = Settings(scheduler=cluster.scheduler_address)
         study = {
@@ -153,7 +153,7 @@ def test_dask_workers_with_several_threads_never_share_a_core():
     assert ([row["part"] for row in done], len(failed)) == ([12, 6, 4, 3], 1)
 
 
-def test_a_cluster_that_cannot_work_is_one_clear_error(monkeypatch):
+def test_grid_raises_input_error_for_unusable_cluster(monkeypatch):
     monkeypatch.setattr("moportfolio.benchmarks.harness.scheduling.CONNECT_TIMEOUT_SECONDS", 1)
     with start_cluster(workers=0) as cluster:
         settings = Settings(scheduler=cluster.scheduler_address)
@@ -166,7 +166,7 @@ def test_a_cluster_that_cannot_work_is_one_clear_error(monkeypatch):
         run_grid(dict, JOBS, settings)
 
 
-def test_an_unwritable_cache_is_one_clear_error(tmp_path):
+def test_grid_raises_input_error_for_unwritable_cache(tmp_path):
     Path(tmp_path, "cache").write_text("not a directory")
     with pytest.raises(InputError, match="XDG_CACHE_HOME"):
         run_grid(dict, JOBS, SERIAL_SETTINGS)

@@ -1,4 +1,4 @@
-"""The scaling, ablation and neural studies, against slow twins and worked examples."""
+"""The scaling, ablation and neural studies, against references and worked examples."""
 
 import io
 import itertools
@@ -98,7 +98,7 @@ def test_scaling_shares_match_enumeration(policies):
     ]
 
 
-def test_scaling_marks_an_unproven_front_and_needs_its_base_size():
+def test_scaling_marks_unproven_front_and_needs_its_base_size():
     common = {"synergy": True, "projects": 200}
     (row,) = scaling.summarise_results(
         [
@@ -111,7 +111,7 @@ def test_scaling_marks_an_unproven_front_and_needs_its_base_size():
     assert [row["hypervolume"], row["worst_policy"]] == pytest.approx([0.6, 0.4])
 
 
-def test_ablation_matches_enumeration_on_the_seeds_that_all_presets_have(policies):
+def test_ablation_matches_enumeration_on_seeds_that_all_presets_have(policies):
     (policies / "published-1.safetensors").hardlink_to(policies / "published-0.safetensors")
     rows = list(ablation.run_study(QUICK))
     instance = generate(15, seed=FIRST_SEED)
@@ -123,7 +123,7 @@ def test_ablation_matches_enumeration_on_the_seeds_that_all_presets_have(policie
     assert axes[-1].lines[0].get_xydata().tolist() == [[1, 1], [2, 3]]
 
 
-def test_ablation_tests_are_paired():
+def test_ablation_uses_paired_tests():
     results = [
         {"projects": 50, "training_seeds": [0], "proven": True}
         | {"shares": {"published-literal": [n / 7], "published-raw-reward": [n / 7.1]}}
@@ -157,7 +157,7 @@ def test_ceilings_match_enumeration(seed):
             assert compute_returns(row, weight, discount) == pytest.approx(expected)
 
 
-def test_a_knapsack_keeps_every_bit():
+def test_knapsack_conversion_preserves_all_bits():
     items = (np.random.default_rng(0).random((20, 3)) ** 4).astype(np.float32)
     projects = neural.build_knapsack(items, 5).projects
     kept = [[Fraction(p[column]) for column in ("cost", "first", "second")] for p in projects]
@@ -171,7 +171,9 @@ def test_neural_score_matches_enumeration(tmp_path, monkeypatch):
     array = np.random.default_rng(1).random((3, 10, 3)).astype(np.float32)
     np.save(tmp_path / "bikp-10.npy", array)
     totals = np.array(list(itertools.product((0.0, 1.0), repeat=10))) @ array.astype(float)
-    expected = np.mean([compute_area(each[each[:, 0] <= 2.5, 1:], (1, 1)) / 25 for each in totals])
+    expected = np.mean(
+        [compute_area(total[total[:, 0] <= 2.5, 1:], (1, 1)) / 25 for total in totals]
+    )
 
     exact, agent = rows = list(neural.run_study(Settings(jobs=1), tmp_path))
     assert (exact["score"], exact["proven"], exact["standing"]) == (round(expected, 5), 3, "ahead")
@@ -189,7 +191,7 @@ def test_neural_score_matches_enumeration(tmp_path, monkeypatch):
     ("measured", "word"),
     [(0.35664, "tied after rounding"), (0.35666, "ahead"), (0.35654, "behind")],
 )
-def test_a_lead_within_the_published_rounding_is_a_tie(measured, word):
+def test_comparison_ties_within_published_rounding(measured, word):
     assert neural.compare_scores(measured, 0.3566) == word
 
 
@@ -204,12 +206,12 @@ def test_a_lead_within_the_published_rounding_is_a_tie(measured, word):
     ],
     ids=["shape", "empty", "nan", "text", "pickled"],
 )
-def test_a_bad_set_is_named(tmp_path, array):
+def test_neural_study_names_bad_set(tmp_path, array):
     np.save(tmp_path / "bikp-50.npy", array)
     with pytest.raises(InputError, match=r"bikp-50\.npy: .*\(instances, 50, 3\)"):
         list(neural.run_study(QUICK, tmp_path))
 
 
-def test_a_directory_without_sets_is_named(tmp_path):
+def test_neural_study_names_directory_without_sets(tmp_path):
     with pytest.raises(InputError, match=r"none of bikp-50\.npy"):
         list(neural.run_study(QUICK, tmp_path))

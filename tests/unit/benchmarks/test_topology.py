@@ -28,7 +28,7 @@ def test_baselines_ignore_plain_edges_so_one_run_serves_every_topology(small, me
     assert runs[0].gains.tolist() == runs[1].gains.tolist() == runs[2].gains.tolist()
 
 
-def test_training_seeds_are_averaged_and_methods_paired_by_instance():
+def test_summary_averages_training_seeds_and_pairs_by_instance():
     def build_runs(*entries):
         rest = {"igd_plus": 0, "true_points": 0, "seconds": 1}
         keys = ("seed", "training_seed", "hypervolume", "front_proven")
@@ -43,11 +43,11 @@ def test_training_seeds_are_averaged_and_methods_paired_by_instance():
     assert (row["instances"], row["reference"]) == (2, "best known")
 
 
-def test_the_three_published_policies_are_shipped():
+def test_package_ships_three_published_policies():
     assert list(find_study_policies("published")) == [7, 42, 123]
 
 
-def test_the_study_prints_and_saves_the_same_rows(small, tmp_path):
+def test_study_prints_and_saves_identical_rows(small, tmp_path):
     printed = run_bench(*small, "--topology", "FC, ba", "--json", "--out", str(tmp_path)).stdout
     rows = json.loads(printed)["rows"]
     assert [(row["topology"], row["synergy"], row["method"]) for row in rows] == list(
@@ -70,7 +70,7 @@ def test_the_study_prints_and_saves_the_same_rows(small, tmp_path):
     assert plotted == pytest.approx([100 * np.mean(shares)])
 
 
-def test_a_failed_method_leaves_the_others_and_an_unproven_front_is_marked(small, monkeypatch):
+def test_study_survives_failed_method_and_marks_unproven_front(small, monkeypatch):
     def run_method(method, *arguments):
         if method in ("exact", "nsga2"):
             raise RuntimeError("broken")

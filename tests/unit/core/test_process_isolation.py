@@ -19,7 +19,7 @@ from moportfolio.portfolio.search.neighbourhood import run_hill_climbing
     ("module", "name", "value"),
     [(problem, "LIMB_BITS", 41), (state, "flip_variable", state.load_solution)],
 )
-def test_an_edited_constant_or_callee_changes_the_cache_key(module, name, value, monkeypatch):
+def test_cache_key_changes_with_constant_or_callee(module, name, value, monkeypatch):
     key = compute_cache_key(run_hill_climbing)
     with monkeypatch.context() as patch:
         patch.setattr(module, name, value)
@@ -27,7 +27,7 @@ def test_an_edited_constant_or_callee_changes_the_cache_key(module, name, value,
     assert compute_cache_key(run_hill_climbing) == key
 
 
-def test_the_caller_can_compile_a_function_without_a_module():
+def test_caller_compiles_function_without_module():
     mp.solve(mp.generate(8, seed=0))
     namespace = {}
     exec("def double_value(x): return 2 * x", namespace)
@@ -49,7 +49,7 @@ def test_highs_runs_before_and_after_one_with_another_thread_count():
     highspy.Highs.resetGlobalScheduler(True)
 
 
-def test_the_solver_gives_the_same_fronts_without_compilation():
+def test_solve_returns_same_fronts_without_jit():
     script = (
         "import moportfolio as mp\n"
         "for count, family in (8, 'yearly-budgets'), (12, 'start-years'):\n"
@@ -66,7 +66,7 @@ def test_the_solver_gives_the_same_fronts_without_compilation():
     assert outputs[0].count("complete") == 2
 
 
-def test_a_kernel_that_calls_a_cached_kernel_runs_from_the_cache_alone(tmp_path):
+def test_kernel_with_cached_callee_loads_from_cache(tmp_path):
     (tmp_path / "kernels.py").write_text(
         "from moportfolio.core.kernels import compile_kernel\n"
         "@compile_kernel\n"

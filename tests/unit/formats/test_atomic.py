@@ -16,7 +16,7 @@ def target(tmp_path):
     return path
 
 
-def test_content_changes_only_when_the_block_ends(target):
+def test_content_changes_only_when_block_ends(target):
     with write_atomically(target) as temporary:
         temporary.write_text("new")
         assert temporary.suffix == ".json"
@@ -25,7 +25,7 @@ def test_content_changes_only_when_the_block_ends(target):
     assert list(target.parent.iterdir()) == [target]
 
 
-def test_a_new_file_is_created(tmp_path):
+def test_write_creates_new_file(tmp_path):
     with write_atomically(str(tmp_path / "new.csv")) as temporary:
         temporary.write_text("new")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("new.csv", "new")]
@@ -35,7 +35,7 @@ def test_a_new_file_is_created(tmp_path):
     ("raised", "seen"),
     [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(28, "No space left"), InputError)],
 )
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(target, raised, seen):
+def test_failed_write_preserves_old_file_and_leaves_no_temporary(target, raised, seen):
     with pytest.raises(seen), write_atomically(target) as temporary:
         temporary.write_text("half")
         raise raised
@@ -55,14 +55,14 @@ def test_permissions_and_symbolic_links_survive(target):
     assert stat.S_IMODE(target.stat().st_mode) == 0o640
 
 
-def test_directories_are_checked(tmp_path):
+def test_write_validates_directories(tmp_path):
     with pytest.raises(InputError, match="is a directory"):
         validate_writable(tmp_path)
     with pytest.raises(InputError, match="absent does not exist"):
         validate_writable(tmp_path / "absent" / "front.json")
 
 
-def test_unwritable_paths_are_refused(target, monkeypatch):
+def test_write_rejects_unwritable_path(target, monkeypatch):
     # Modes would not stop an administrator's account.
     monkeypatch.setattr(os, "access", lambda path, mode: False)
     with pytest.raises(InputError, match="read-only"):
@@ -72,7 +72,7 @@ def test_unwritable_paths_are_refused(target, monkeypatch):
 
 
 @posix_only
-def test_an_input_is_refused_under_any_name(target):
+def test_write_rejects_input_under_any_name(target):
     soft, hard = target.with_name("soft.json"), target.with_name("hard.json")
     soft.symlink_to(target)
     hard.hardlink_to(target)
@@ -82,7 +82,7 @@ def test_an_input_is_refused_under_any_name(target):
 
 
 @posix_only
-def test_a_pipe_is_never_replaced(tmp_path):
+def test_write_never_replaces_pipe(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(InputError, match="not an ordinary file"):
         validate_writable(tmp_path / "pipe")

@@ -27,7 +27,7 @@ import moportfolio as mp
         "convert plan.xlsx --out example.json",
     ],
 )
-def test_a_users_file_is_replaced_only_with_force(run_cli, tmp_path, command):
+def test_commands_overwrite_user_file_only_with_force(run_cli, tmp_path, command):
     for setup in ("template --out plan.xlsx", "convert plan.xlsx --out plan.json"):
         assert run_cli(*setup.split()).code == 0
     run_cli("example", "--out", "example.json")
@@ -54,12 +54,12 @@ def test_a_users_file_is_replaced_only_with_force(run_cli, tmp_path, command):
         "example --out a.json",
     ],
 )
-def test_a_command_can_be_repeated(run_cli, command):
+def test_commands_overwrite_their_unchanged_output(run_cli, command):
     run_cli("template", "--out", "in.xlsx")
     assert [run_cli(*command.split()).code for _ in range(2)] == [0, 0]
 
 
-def test_a_converted_workbook_is_the_users_once_it_is_saved(tmp_path):
+def test_convert_protects_resaved_workbook(tmp_path):
     mp.write(instance := mp.generate(5), path := tmp_path / "plan.xlsx")
     openpyxl.load_workbook(path).save(path)
     with pytest.raises(mp.InputError, match="--force"):
@@ -86,7 +86,7 @@ def change_last_digit(path):
         ("export in.xlsx --objective-weights benefit=1 --out a.lp", change_last_digit),
     ],
 )
-def test_an_edited_output_is_not_replaced(run_cli, tmp_path, command, edit_file):
+def test_commands_protect_edited_output(run_cli, tmp_path, command, edit_file):
     run_cli("template", "--out", "in.xlsx")
     assert run_cli(*command.split()).code == 0
     edit_file(path := tmp_path / command.split()[-1])
@@ -94,7 +94,7 @@ def test_an_edited_output_is_not_replaced(run_cli, tmp_path, command, edit_file)
     assert (run_cli(*command.split()).code, path.read_bytes()) == (2, content)
 
 
-def test_outputs_omit_the_text_of_rows_that_were_left_out(run_cli, tmp_path):
+def test_outputs_omit_text_of_rows_that_were_left_out(run_cli, tmp_path):
     (tmp_path / "in.csv").write_text(
         "id,status,cost,profit,risk,requires\na,open,1,2,3,\nb,open,2,3,1,Merger\n"
         "Merger,secret,3,4,5,\n\nNote: layoffs follow\n"

@@ -70,7 +70,7 @@ def get_edge_weights(graph):
         ),
     ],
 )
-def test_every_spelling_gives_the_same_graph(read_text, text):
+def test_read_gives_same_graph_for_all_spellings(read_text, text):
     assert get_edge_weights(read_text(text)) == PAW
 
 
@@ -91,13 +91,13 @@ def test_random_graphs_keep_their_nodes_and_edges(read_text, seed):
     assert get_edge_weights(read_text("\n".join(pairs))) == expected
 
 
-def test_labels_self_loops_and_parallel_edges_are_kept(read_text):
+def test_read_keeps_labels_self_loops_and_parallel_edges(read_text):
     graph = read_text('New York,007\n007,New York\n"a,b","a,b"\n')
     assert graph.labels == ("New York", "007", "a,b")
     assert graph.edges.tolist() == [[0, 1], [1, 0], [2, 2]]
 
 
-def test_format_settles_an_ambiguous_first_line(read_text):
+def test_format_settles_ambiguous_first_line(read_text):
     text = "3 2\n2 1\n1 3\n"
     with pytest.raises(InputError, match="line 1 may be an edge"):
         read_text(text)
@@ -159,7 +159,7 @@ def test_format_settles_an_ambiguous_first_line(read_text):
         ("tour", "name,x,y\na,0,0\na,1,1\n", "line 3: .*earlier city"),
     ],
 )
-def test_malformed_files_name_the_location(read_text, problem, text, message):
+def test_malformed_files_name_location(read_text, problem, text, message):
     with pytest.raises(InputError, match=f"input.txt: .*({message})"):
         read_text(text, problem)
 
@@ -261,7 +261,7 @@ def test_networkx_tours():
         ("source,target,year,month\na,b,2020,1\n", "a b"),
     ],
 )
-def test_headers_and_row_numbers_are_not_nodes(read_text, text, expected):
+def test_read_excludes_headers_and_row_numbers_from_nodes(read_text, text, expected):
     assert list(read_text(text, "cover").labels) == expected.split()
 
 
@@ -280,11 +280,11 @@ def test_headers_and_row_numbers_are_not_nodes(read_text, text, expected):
         ("из,в,вес\nа,б,3\n".encode("cp1251"), {"encoding": "cp1251", "weight": "вес"}, [3]),
     ],
 )
-def test_options_and_other_cells_determine_the_weights(read_text, text, options, expected):
+def test_options_and_other_cells_determine_weights(read_text, text, options, expected):
     assert read_text(text, **options).weights.tolist() == expected
 
 
-def test_an_unknown_weight_name_is_rejected(read_text):
+def test_read_rejects_unknown_weight_name(read_text):
     with pytest.raises(InputError, match='Did you mean "minutes"'):
         read_text("source,target,minutes\na,b,5\n", weight="minute")
     for text in ("a b 5\n", "p edge 2 1\ne 1 2\n"):
@@ -311,7 +311,7 @@ def test_graphml_defaults_nested_graphs_and_weight_names(read_text):
         read_text(GRAPHML.format("lanes"))
 
 
-def test_a_street_network_uses_lengths_or_else_great_circles():
+def test_read_uses_street_lengths_or_great_circles():
     graph = nx.Graph([("a", "b"), ("b", "c", {"length": 7})], crs="EPSG:4326")
     nx.set_node_attributes(graph, {node: {"x": 0, "y": y} for y, node in enumerate("abc")})
     with pytest.raises(InputError, match='"a" to "b".*"length" is missing'):
@@ -340,7 +340,7 @@ FORMATS = ["edges", "matrix", "dimacs", "metis", "gset", "tsplib", "points"]
 
 
 @pytest.mark.parametrize("sample", FUZZ_SAMPLES, ids=range(len(FUZZ_SAMPLES)))
-def test_a_mutated_file_gives_a_valid_instance_or_an_input_error(read_text, sample):
+def test_read_accepts_mutated_file_or_raises_input_error(read_text, sample):
     rng, accepted_count = random.Random(sample), 0
     for _ in range(120):
         tokens = re.split(r"([\s,;])", sample)

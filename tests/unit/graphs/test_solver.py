@@ -87,7 +87,7 @@ def test_search_matches_enumeration(problem, seed):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_reductions_keep_a_smallest_cover(seed):
+def test_reductions_keep_smallest_cover(seed):
     edges = generate_edges(12, np.random.default_rng(seed), 2.5 + seed % 4 / 2)
     graph = Graph(create_labels(12), edges, np.ones(len(edges)))
     reduction = Reduction(
@@ -101,19 +101,19 @@ def test_reductions_keep_a_smallest_cover(seed):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_cover_leaves_out_a_largest_clique_of_the_complement(seed):
+def test_cover_leaves_out_largest_clique_of_complement(seed):
     graph = nx.gnp_random_graph(50, 0.25, seed)
     _, largest = nx.max_weight_clique(nx.complement(graph), None)
     assert graphs.solve("cover", graph).value == 50 - largest
 
 
-def test_tour_of_a_grid_takes_only_unit_steps():
+def test_tour_of_grid_takes_only_unit_steps():
     points = np.random.default_rng(0).permutation(list(np.ndindex(10, 12)))
     assert graphs.solve("tour", points, time_limit=math.inf).value == 120
 
 
 @pytest.mark.parametrize("problem", PROBLEMS)
-def test_any_timeout_leaves_a_valid_solution(problem, monkeypatch):
+def test_any_timeout_leaves_valid_solution(problem, monkeypatch):
     instance = generate_instance(problem, 40, 4)
     for ticks in [0.5, 2, 5, 9, 14, 30, 60, 130]:
         clock = itertools.count().__next__
@@ -125,7 +125,7 @@ def test_any_timeout_leaves_a_valid_solution(problem, monkeypatch):
 
 
 @pytest.mark.parametrize("problem", PROBLEMS)
-def test_ctrl_c_returns_a_solution(problem, monkeypatch):
+def test_ctrl_c_returns_solution(problem, monkeypatch):
     def interrupt_rollouts(*arguments, run_rollouts=solver.run_rollouts):
         signal.raise_signal(signal.SIGINT)
         return run_rollouts(*arguments)
@@ -168,12 +168,12 @@ def test_verification_rejects_invalid_solutions():
         ("tour", nx.petersen_graph(), "partial", 11),
     ],
 )
-def test_the_status_is_complete_only_with_a_proof(problem, graph, status, value):
+def test_solve_reports_complete_only_with_proof(problem, graph, status, value):
     result = graphs.solve(problem, graph, time_limit=math.inf)
     assert (result.status, result.value) == (status, value)
 
 
-def test_a_large_network_needs_no_distance_matrix():
+def test_large_network_solves_without_distance_matrix():
     graph = nx.grid_2d_graph(60, 60)
     cities = load_instance(graph, "tour")
     graphs.solve("tour", cities, time_limit=0.01)  # loads the kernels
@@ -188,7 +188,7 @@ def test_a_large_network_needs_no_distance_matrix():
     assert result.value == abs(points - np.roll(points, 1, axis=0)).sum() < 2 * 3600
 
 
-def test_an_interrupt_stops_the_shortest_path_matrix(monkeypatch):
+def test_interrupt_stops_shortest_path_matrix(monkeypatch):
     batches = []
 
     def interrupt_dijkstra(*arguments, dijkstra=tasks.csgraph.dijkstra, **options):
@@ -207,13 +207,13 @@ def test_an_interrupt_stops_the_shortest_path_matrix(monkeypatch):
 @pytest.mark.parametrize(
     "invalid", [{"problem": "clique"}, {"method": "exact"}, {"time_limit": 0}, {"seed": -1}]
 )
-def test_invalid_options_are_refused(invalid):
+def test_solve_rejects_invalid_options(invalid):
     with pytest.raises(InputError, match=str(*invalid.values())):
         graphs.solve(**{"problem": "cut", "source": nx.path_graph(3)} | invalid)
 
 
 @pytest.mark.parametrize("problem", PROBLEMS)
-def test_a_trained_policy_is_used_and_the_shipped_one_beats_it(problem, tmp_path):
+def test_solve_uses_given_policy_and_shipped_policy_beats_it(problem, tmp_path):
     pytest.importorskip("torch")
     from moportfolio.training.graphs import train_policy
     from moportfolio.training.run import Run

@@ -25,7 +25,7 @@ def read_csv(tmp_path):
         ("Max,9,1\n", "A B C D Max"),
     ],
 )
-def test_a_final_statistic_is_not_a_city(read_csv, rows, expected_labels):
+def test_read_skips_final_statistic_row(read_csv, rows, expected_labels):
     assert read_csv(CITIES + rows).labels == tuple(expected_labels.split())
 
 
@@ -37,7 +37,7 @@ def test_a_final_statistic_is_not_a_city(read_csv, rows, expected_labels):
         ("from,to,km,One way\na,b,5,yes\nb,c,7,no\na,c,2,no\n", "marked oneway"),
     ],
 )
-def test_an_ambiguous_tour_is_refused(read_csv, text, message):
+def test_read_rejects_ambiguous_tour(read_csv, text, message):
     with pytest.raises(InputError, match=message):
         read_csv(text)
 
@@ -51,12 +51,12 @@ def test_degrees_under_longer_headings(read_csv, header):
     assert graphs.solve("tour", cities).value == pytest.approx(2 * 55.6, abs=0.1)
 
 
-def test_a_column_of_row_numbers_headed_with_a_hash(read_csv):
+def test_read_accepts_row_number_column_headed_with_hash(read_csv):
     graph = read_csv("#,from,to,weight\n1,a,b,5\n2,b,c,7\n", "cut")
     assert (graph.labels, graph.weights.tolist()) == (("a", "b", "c"), [5, 7])
 
 
-def test_a_workbook_of_edges(tmp_path):
+def test_read_edge_workbook(tmp_path):
     workbook = openpyxl.Workbook()
     for row in (["Roads"], [], ["from", "to", "km"], ["a, north", "b", 1.125], ["b", "c", 2]):
         workbook.active.append(row)

@@ -12,7 +12,7 @@ from moportfolio.graphs.tracing.plotting import plot_runs
 
 
 @pytest.mark.parametrize(("problem", "seed"), list(product(["cover", "cut"], range(4))))
-def test_trace_matches_a_replay(problem, seed):
+def test_trace_matches_replay(problem, seed):
     graph = nx.gnm_random_graph(25, 35, seed)
     for edge, weight in zip(graph.edges, np.random.default_rng(seed).normal(1, 1, 35), strict=True):
         graph.edges[edge]["weight"] = weight
@@ -40,7 +40,7 @@ def test_trace_matches_a_replay(problem, seed):
         assert max(compute_gain(added | {node}) for node in graph) <= compute_gain(added) + 1e-4
 
 
-def test_tour_trace_inserts_at_the_cheapest_position():
+def test_tour_trace_inserts_at_cheapest_position():
     points = np.random.default_rng(0).random((20, 2))
 
     def compute_length(tour):
@@ -60,7 +60,7 @@ def test_tour_trace_inserts_at_the_cheapest_position():
         assert sorted(tour) == list(range(20))
 
 
-def test_the_plot_shows_the_recorded_series():
+def test_plot_shows_recorded_series():
     trace = graphs.trace("cover", nx.karate_club_graph())
     figure = plot_runs("cover", trace.instance, trace.edges, trace.policy, trace.greedy)
     (axes,) = (axes for axes in figure.axes if axes.get_ylabel() == "uncovered edges")

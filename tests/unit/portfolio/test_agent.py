@@ -67,7 +67,7 @@ def test_samples_have_exact_totals_and_feasibility_flags(seed):
         assert samples.totals[index].tolist() == totals.tolist()
 
 
-def test_the_agent_finds_a_feasible_portfolio_of_nearly_every_feasible_instance():
+def test_agent_finds_feasible_portfolio_for_nearly_all_feasible_instances():
     documents = [brute_force.generate_instance(seed) for seed in range(200)]
     feasible = [
         data for data in documents if any(True for _ in brute_force.iterate_feasible_subsets(data))
@@ -85,7 +85,7 @@ def test_the_agent_finds_a_feasible_portfolio_of_nearly_every_feasible_instance(
         ({"projects": 10, "family": "start-years"}, 0.02),
     ],
 )
-def test_the_shipped_policy_is_near_the_optimum_of_an_independent_milp(options, max_gap):
+def test_shipped_policy_approaches_independent_milp_optimum(options, max_gap):
     instances = [mp.generate(seed=seed, **options) for seed in SEEDS]
     optima = list(map(compute_optima, instances))
     quality = compute_quality(list(map(evaluate_policy, instances)), optima)
@@ -93,12 +93,12 @@ def test_the_shipped_policy_is_near_the_optimum_of_an_independent_milp(options, 
     assert quality.gap <= max_gap
 
 
-def test_training_halves_the_distance_to_the_lp_bound_on_start_years():
+def test_training_halves_distance_to_lp_bound_on_start_years():
     instances = [mp.generate(100, seed=seed, family="start-years") for seed in SEEDS]
-    bounds = [solve_relaxations(build_problem(each), WEIGHTS).bounds for each in instances]
+    bounds = [solve_relaxations(build_problem(instance), WEIGHTS).bounds for instance in instances]
     untrained = Policy(network.create_parameters(DESIGN, 0), asdict(DESIGN))
     trained_gap, untrained_gap = (
-        compute_quality([evaluate_policy(each, policy) for each in instances], bounds).gap
+        compute_quality([evaluate_policy(instance, policy) for instance in instances], bounds).gap
         for policy in (None, untrained)
     )
     assert trained_gap < min(0.01, untrained_gap / 2)
@@ -108,12 +108,12 @@ def test_training_halves_the_distance_to_the_lp_bound_on_start_years():
     "options",
     [{"family": "start-years", "floors": True, "prerequisites": True}, {"family": "multi-year"}],
 )
-def test_floors_shares_and_prerequisites_are_met(options):
+def test_agent_satisfies_floors_shares_and_prerequisites(options):
     values = np.array([evaluate_policy(mp.generate(60, seed=seed, **options)) for seed in SEEDS])
     assert (values > 0).all()  # The empty portfolio meets every share, and has value 0.
 
 
-def test_a_project_that_loses_value_is_selected_for_its_dependant():
+def test_agent_selects_negative_prerequisite_for_dependent():
     amounts = {"base": (4, -5), "top": (4, 30), "a": (4, 10), "b": (4, 9)}
     data = {
         "objectives": {"profit": "max"},
@@ -124,28 +124,32 @@ def test_a_project_that_loses_value_is_selected_for_its_dependant():
     assert mp.solve(mp.Instance.from_dict(data), method="agent").values.tolist() == [[25]]
 
 
-def generate_release_plan(seed, max_enabler_profit):
-    """Return 40 features that each require 1 to 4 of 50 enablers, some of them in chains."""
+def generate_release_plan(seed, max_prerequisite_profit):
+    """Return 40 features that each require 1 to 4 of 50 prerequisites, some of them in chains."""
     rng = np.random.default_rng(seed)
-    enablers, features = [f"e{index}" for index in range(50)], [f"f{index}" for index in range(40)]
+    prerequisites, features = (
+        [f"e{index}" for index in range(50)],
+        [f"f{index}" for index in range(40)],
+    )
     costs, profits = (
         rng.integers(1, 11, 50).tolist(),
-        rng.integers(max_enabler_profit + 1, size=50).tolist(),
+        rng.integers(max_prerequisite_profit + 1, size=50).tolist(),
     )
     projects = [
         {"id": key, "cost": c, "profit": p}
-        for key, c, p in zip(enablers, costs, profits, strict=True)
+        for key, c, p in zip(prerequisites, costs, profits, strict=True)
     ]
     projects += [{"id": key, "cost": 0, "profit": int(rng.integers(10, 50))} for key in features]
     rules = [
         {
             "project": key,
-            "requires": rng.choice(enablers, rng.integers(1, 5), replace=False).tolist(),
+            "requires": rng.choice(prerequisites, rng.integers(1, 5), replace=False).tolist(),
         }
         for key in features
     ]
     rules += [
-        {"project": enablers[i], "requires": [enablers[rng.integers(i)]]} for i in range(1, 50, 3)
+        {"project": prerequisites[i], "requires": [prerequisites[rng.integers(i)]]}
+        for i in range(1, 50, 3)
     ]
     objectives = {"profit": "max", "cost": "min"}
     return mp.Instance.from_dict(
@@ -153,9 +157,9 @@ def generate_release_plan(seed, max_enabler_profit):
     )
 
 
-@pytest.mark.parametrize("max_enabler_profit", [0, 4])
-def test_shared_prerequisites_are_charged_to_their_dependants(max_enabler_profit):
-    instances = [generate_release_plan(seed, max_enabler_profit) for seed in range(3)]
+@pytest.mark.parametrize("max_prerequisite_profit", [0, 4])
+def test_agent_charges_shared_prerequisites_to_dependents(max_prerequisite_profit):
+    instances = [generate_release_plan(seed, max_prerequisite_profit) for seed in range(3)]
     quality = compute_quality(
         list(map(evaluate_policy, instances)), list(map(compute_optima, instances))
     )
@@ -163,7 +167,7 @@ def test_shared_prerequisites_are_charged_to_their_dependants(max_enabler_profit
     assert quality.gap < 0.05
 
 
-def test_units_do_not_change_the_rollouts():
+def test_units_do_not_change_rollouts():
     instance = mp.generate(40, synergy=True, seed=1)
     data = instance.to_dict()
     for row in data["projects"] + data["links"]:
@@ -172,7 +176,7 @@ def test_units_do_not_change_the_rollouts():
     assert np.array_equal(construct.compute_rollouts(instance, WEIGHTS), scaled)
 
 
-def test_a_union_of_graphs_gives_the_outputs_of_its_parts():
+def test_graph_union_matches_outputs_of_parts():
     graphs = [
         build_graph(mp.generate(20, synergy=True)),
         build_graph(mp.generate(30, family="start-years", floors=True, prerequisites=True)),
@@ -189,19 +193,19 @@ def test_a_union_of_graphs_gives_the_outputs_of_its_parts():
 
 
 @pytest.mark.parametrize(("preset", "is_changed"), [("default", True), ("no-convolution", False)])
-def test_only_message_passing_carries_information_between_variables(preset, is_changed):
+def test_variables_interact_only_through_message_passing(preset, is_changed):
     graph = build_graph(mp.generate(20, synergy=True))
     values = graph.values.copy()
     values[:, 0] += 3
     parameters = construct.load_policy(None).parameters
     before, after = (
-        network.evaluate_network(parameters, PRESETS[preset], each, network.NUMPY_BACKEND).logits
-        for each in (graph, graph._replace(values=values))
+        network.evaluate_network(parameters, PRESETS[preset], variant, network.NUMPY_BACKEND).logits
+        for variant in (graph, graph._replace(values=values))
     )
     assert (np.abs(before - after)[:, 1:].max() > 1e-3) == is_changed
 
 
-def test_an_expired_deadline_stops_after_one_batch():
+def test_expired_deadline_stops_after_one_batch():
     instance = mp.generate(3000)
     problem, weights = build_problem(instance), generate_weight_vectors(21, 2)
     policy = construct.load_policy(None)
@@ -210,7 +214,7 @@ def test_an_expired_deadline_stops_after_one_batch():
     assert batch.is_feasible.all()
 
 
-def test_a_very_large_problem_is_solved_for_three_weight_vectors(monkeypatch):
+def test_agent_uses_three_weight_vectors_for_huge_problem(monkeypatch):
     instance, weights = mp.generate(40, family="yearly-budgets"), generate_weight_vectors(21, 2)
     monkeypatch.setattr(construct, "_MAX_CELLS_FOR_ALL_WEIGHTS", 100)
     monkeypatch.setattr(construct, "_MAX_ENCODED_CELLS", 100)
@@ -225,7 +229,7 @@ def test_quality_sums_shortfalls_before_dividing_and_skips_infeasible_solutions(
     assert quality == pytest.approx((0.01, 0.75))
 
 
-def test_weights_cover_the_corners():
+def test_weights_cover_corners():
     assert generate_weight_vectors(21, 2)[:, 0] == pytest.approx(np.arange(21) * 0.05)
     weights = generate_weight_vectors(21, 4)
     assert np.array_equal(weights[:4], np.eye(4))
@@ -234,7 +238,7 @@ def test_weights_cover_the_corners():
 
 
 @pytest.mark.parametrize("settings", [None, {"dual_steps": 10**9}, {"dual_steps": "5"}])
-def test_a_damaged_policy_is_an_input_error(tmp_path, settings):
+def test_load_policy_raises_input_error_for_corrupt_file(tmp_path, settings):
     path, policy = tmp_path / "policy", construct.load_policy(None)
     path.write_bytes(b"not a policy at all")
     if settings:

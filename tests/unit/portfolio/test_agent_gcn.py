@@ -17,7 +17,7 @@ from moportfolio.portfolio.pareto.weights import generate_weight_vectors
 RELEASED_POLICY = find_study_policies("look-ahead")[0]  # the file that version 0.1 shipped
 
 
-def test_a_policy_of_version_0_1_gives_the_portfolios_that_it_gave_then():
+def test_version_0_1_policy_reproduces_its_portfolios():
     small, large = mp.generate(30, synergy=True, seed=5), mp.generate(300, synergy=True, seed=6)
     options = {"method": "agent", "weights": 5, "policy": RELEASED_POLICY, "time_limit": 300}
     expected = [[3314, 240], [2724, 105], [1490, 26], [0, 0]]
@@ -25,7 +25,7 @@ def test_a_policy_of_version_0_1_gives_the_portfolios_that_it_gave_then():
     assert mp.solve(large, **options).values.sum(axis=0) == pytest.approx([117825, 8019], rel=2e-3)
 
 
-def test_the_mask_counts_missing_prerequisites():
+def test_mask_counts_missing_prerequisites():
     projects = [
         {"id": id_, "cost": cost, "profit": 1, "risk": 1}
         for id_, cost in {"a": 1, "b": 3, "c": 1, "d": 5, "e": 1}.items()
@@ -48,7 +48,7 @@ def create_published_environment(instance, preset="published"):
     )
 
 
-def test_the_published_layers_are_kipf_and_wellings():
+def test_published_layers_match_kipf_and_welling():
     torch = pytest.importorskip("torch")
     from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
@@ -89,7 +89,7 @@ def test_the_published_layers_are_kipf_and_wellings():
         ("published-tchebycheff", 10 + 1 - 3 / 6 / 2),
     ],
 )
-def test_a_published_episode_ends_when_nothing_fits(preset, reward):
+def test_published_episode_ends_if_nothing_fits(preset, reward):
     columns = [(9, 1), (21, 2), (29, 4)]
     projects = [{"id": str(p), "profit": p, "risk": r} for p, r in columns]
     instance = mp.Instance.from_dict({"max_projects": 2, "projects": projects})
@@ -101,7 +101,7 @@ def test_a_published_episode_ends_when_nothing_fits(preset, reward):
     assert environment.compute_rewards()[1] == pytest.approx(reward)
 
 
-def test_a_graph_blind_environment_hides_links_to_unchosen_projects():
+def test_graph_blind_environment_hides_links_to_unchosen_projects():
     data = mp.generate(20, synergy=True, seed=1).to_dict()
     rewired = [
         link | {"between": [f["id"] for f in data["projects"][n % 19 : n % 19 + 2]]}

@@ -12,7 +12,7 @@ from tests.support import brute_force
 
 @pytest.mark.parametrize("objectives", [1, 2, 3, 5])
 @pytest.mark.parametrize("spread", [4, 1000])
-def test_archive_keeps_the_first_of_each_best_point(objectives, spread):
+def test_archive_keeps_first_of_each_best_point(objectives, spread):
     goals = {f"goal{number}": "max" for number in range(objectives)}
     data = {"objectives": goals, "projects": [{"id": "a"} | dict.fromkeys(goals, 1)]}
     archive = Archive(build_problem(mp.Instance.from_dict(data)), Deadline(60))

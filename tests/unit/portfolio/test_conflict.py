@@ -35,7 +35,7 @@ def generate_infeasible_plan(seed):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_every_remedy_suffices_and_no_smaller_move_does(seed):
+def test_remedies_suffice_and_move_minimally(seed):
     instance, diagnosis = diagnose_document(generate_infeasible_plan(seed))
     assert diagnosis.is_complete and diagnosis.conflict and diagnosis.remedies
     for remedy in diagnosis.remedies:
@@ -57,7 +57,7 @@ def test_several_limits_move_together():
     assert diagnosis.format_remedies() == ("lower x by 2, to 3; and lower y by 0.5, to 4.5",)
 
 
-def test_a_conflict_among_rules_has_a_remedy_for_each():
+def test_rule_conflict_has_remedy_per_rule():
     rules = [
         {"name": "needs", "project": "a", "requires": ["b"]},
         {"name": "unrelated", "include": ["c"]},
@@ -72,7 +72,7 @@ def test_a_conflict_among_rules_has_a_remedy_for_each():
     )
 
 
-def test_a_conflict_names_the_year_and_carry_over_offers_earlier_years():
+def test_conflict_names_year_and_offers_earlier_years_with_carry_over():
     limit = {"name": "funds", "column": "cost", "per_period": True, "max": 10, "carry_over": True}
     data = {
         "periods": [2027, 2028, 2029],
@@ -90,7 +90,7 @@ def test_a_conflict_names_the_year_and_carry_over_offers_earlier_years():
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_the_conflict_is_infeasible_and_needs_each_of_its_rules(seed):
+def test_conflict_stays_infeasible_and_minimal(seed):
     generator, ids = random.Random(seed), list("abcdef")
     rules = [{"include": ["a"]}, {"exclude": ["f"]}]
     for kind in generator.choices(["requires"] * 4 + ["requires_any", "at_most_one"], k=9):
@@ -101,7 +101,7 @@ def test_the_conflict_is_infeasible_and_needs_each_of_its_rules(seed):
     if has_feasible_plan(data | {"rules": rules}):
         rules.append({"include": ids[:5]})
     conflict = diagnose_document(data | {"rules": rules})[1].conflict
-    needed = [rules[each.index] for each in conflict if isinstance(each, Rule)]
+    needed = [rules[condition.index] for condition in conflict if isinstance(condition, Rule)]
     if len(needed) < len(conflict):
         assert has_feasible_plan(data | {"rules": needed, "budget": 99})
     else:
@@ -112,7 +112,7 @@ def test_the_conflict_is_infeasible_and_needs_each_of_its_rules(seed):
 
 
 @pytest.mark.parametrize("shape", ["chain", "reversed chain", "star"])
-def test_thousands_of_prerequisites_are_diagnosed_without_a_search(shape, monkeypatch):
+def test_diagnosis_handles_thousands_of_prerequisites_without_search(shape, monkeypatch):
     monkeypatch.setattr("moportfolio.portfolio.exact.conflict.find_optimum", None)
     costs = [1 + index % 7 for index in range(2000)]
     projects = [{"id": index, "cost": cost} for index, cost in enumerate(costs)]

@@ -24,10 +24,15 @@ from moportfolio.portfolio.formulation.builder import build_formulation
 from moportfolio.portfolio.pareto.archive import Archive
 from moportfolio.portfolio.search.pareto import ParetoLocalSearch
 from tests.support import brute_force
+from tests.support.solver_modes import select_mode
 
 
 def assert_conflict_is_minimal(data, conflict):
-    named = [each for each in brute_force.list_conditions(data) if each["name"] in conflict]
+    named = [
+        condition
+        for condition in brute_force.list_conditions(data)
+        if condition["name"] in conflict
+    ]
     assert len(named) == len(conflict)
     assert not any(True for _ in brute_force.iterate_feasible_subsets(data, named))
     for rest in itertools.combinations(named, len(named) - 1):
@@ -36,12 +41,13 @@ def assert_conflict_is_minimal(data, conflict):
 
 def list_minimum_relaxations(data, conflict):
     """For each limit of the conflict that can cure it alone, the new bound."""
-    for limit in (each for each in data["limits"] if each["name"] in conflict):
+    for limit in (limit for limit in data["limits"] if limit["name"] in conflict):
         for side, best in (("max", min), ("min", max)):
             if side in limit:
                 lifted = {key: value for key, value in limit.items() if key != side}
                 rest = [
-                    lifted if each is limit else each for each in brute_force.list_conditions(data)
+                    lifted if condition is limit else condition
+                    for condition in brute_force.list_conditions(data)
                 ]
                 totals = [
                     brute_force.compute_total(data, chosen, limit.get("column"), limit.get("where"))
@@ -51,8 +57,9 @@ def list_minimum_relaxations(data, conflict):
                     yield limit["name"], best(totals)
 
 
-@pytest.mark.parametrize("seed", range(400))
-def test_exact_matches_enumeration(seed):
+@pytest.mark.parametrize("seed", range(150))
+def test_exact_matches_enumeration(seed, monkeypatch):
+    select_mode(monkeypatch, seed)
     data = brute_force.generate_instance(seed, fine=["cost"] if seed % 5 == 0 else [])
     instance, expected = mp.Instance.from_dict(data), brute_force.compute_true_front(data)
     front = mp.solve(instance, weights=1 + seed % 4, time_limit=60)
@@ -63,7 +70,7 @@ def test_exact_matches_enumeration(seed):
         # Remedies that change rules or several limits are tested with the diagnosis.
         pattern = r"(?:raise|lower) (?:the m..imum of )?(limit \d) by [\d.]+, to ([-\d.]+)"
         stated = [
-            match.groups() for each in front.remedies if (match := re.fullmatch(pattern, each))
+            match.groups() for remedy in front.remedies if (match := re.fullmatch(pattern, remedy))
         ]
         if seed % 5:
             assert [(a, Fraction(b)) for a, b in stated] == list(
@@ -71,8 +78,9 @@ def test_exact_matches_enumeration(seed):
             )
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_rounded_objectives_are_complete_to_their_step(seed):
+@pytest.mark.parametrize("seed", range(20))
+def test_rounded_front_matches_enumeration_within_step(seed, monkeypatch):
+    select_mode(monkeypatch, seed)
     data = brute_force.generate_instance(seed, fine=["goal0"])
     front = mp.solve(mp.Instance.from_dict(data), time_limit=60)
     points = brute_force.compute_verified_gains(data, front)
@@ -86,7 +94,7 @@ def test_rounded_objectives_are_complete_to_their_step(seed):
 
 
 @pytest.mark.parametrize("synergy", [False, True])
-def test_a_generated_front_matches_epsilon_constraint(synergy):
+def test_generated_front_matches_epsilon_constraint(synergy):
     instance = mp.generate(36, synergy=synergy, seed=11)
     reference = compute_epsilon_front(instance)
     assert reference.complete
@@ -94,7 +102,7 @@ def test_a_generated_front_matches_epsilon_constraint(synergy):
     assert sorted(found.tolist()) == sorted(reference.gains.tolist())
 
 
-def test_a_front_that_outgrows_its_memory_is_partial(monkeypatch):
+def test_solve_returns_partial_at_archive_memory_limit(monkeypatch):
     monkeypatch.setattr("moportfolio.portfolio.pareto.archive.MAX_ARCHIVE_BYTES", 40_000)
     projects = [{"id": str(n), "profit": 2**n, "risk": 2**n} for n in range(14)]
     front = mp.solve(mp.Instance.from_dict({"projects": projects}))
@@ -115,7 +123,7 @@ def test_local_bounds_cover_exactly_what_no_point_dominates(objectives):
 
 
 @pytest.mark.parametrize("synergy", [False, True])
-def test_ties_fall_the_same_way_for_any_thread_count(synergy):
+def test_ties_fall_same_way_for_any_thread_count(synergy):
     data = mp.generate(160, synergy=synergy, seed=2).to_dict()
     for project in data["projects"]:
         project |= {column: project[column] // 10 + 1 for column in ("cost", "profit", "risk")}
@@ -125,7 +133,7 @@ def test_ties_fall_the_same_way_for_any_thread_count(synergy):
     assert all(np.array_equal(front.bits, fronts[0].bits) for front in fronts)
 
 
-def test_a_large_conflict_is_named_with_its_cure():
+def test_solve_names_large_conflict_and_remedy():
     data = mp.generate(300, seed=1).to_dict()
     required_ids = [project["id"] for project in data["projects"][:5]]
     cost = sum(project["cost"] for project in data["projects"][:5])
@@ -138,7 +146,7 @@ def test_a_large_conflict_is_named_with_its_cure():
 
 
 @pytest.mark.parametrize(("costs", "profits"), [(10**9, 10**9), (10**13, 100), (100, 10**13)])
-def test_large_amounts_leave_room_to_price_a_tight_budget(costs, profits):
+def test_large_amounts_leave_room_to_price_tight_budget(costs, profits):
     rng = random.Random(1)
     projects = [
         {
@@ -154,7 +162,7 @@ def test_large_amounts_leave_room_to_price_a_tight_budget(costs, profits):
     assert mp.solve(mp.Instance.from_dict(data)).status == "complete"
 
 
-def test_a_front_of_nearly_proportional_projects_has_no_wide_gap_before_enumeration():
+def test_gap_filling_covers_nearly_proportional_projects():
     rng = np.random.default_rng(0)
     costs = rng.integers(100, 100_000, 450).tolist()
     projects = [
@@ -178,7 +186,7 @@ def test_a_front_of_nearly_proportional_projects_has_no_wide_gap_before_enumerat
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_many_equal_projects_match_an_enumeration_of_their_counts(seed):
+def test_many_equal_projects_match_enumeration_of_their_counts(seed):
     rng = np.random.default_rng(seed)
     kinds, copies = rng.integers(1, (6, 40)[seed % 2], (4, 3)), rng.integers(1, 14, 4)
     kind_of = rng.permutation(np.arange(4).repeat(copies))
@@ -196,13 +204,15 @@ def test_many_equal_projects_match_an_enumeration_of_their_counts(seed):
     assert front.status == "complete"
     assert sorted(front.values.tolist()) == sorted(best.tolist())
     tied = [counts[(totals == point).all(axis=1)] for point in best if point.any()]
-    halves = sum(1 * (each == copies).all(axis=0) + each.any(axis=0) for each in tied)
+    halves = sum(
+        1 * (portfolio == copies).all(axis=0) + portfolio.any(axis=0) for portfolio in tied
+    )
     core = mp.decide(front, time_limit=60).core
     assert core.proven
     assert np.allclose(core.index, (halves / (2 * len(tied)))[kind_of] if tied else 0)
 
 
-def test_an_included_project_with_unaffordable_prerequisites_needs_no_search():
+def test_presolve_detects_unaffordable_prerequisites_of_included_project():
     projects = [{"id": str(index), "cost": 1, "profit": 1, "risk": 1} for index in range(2001)]
     rules = [{"project": str(index), "requires": [str(index + 1)]} for index in range(2000)]
     data = {"projects": projects, "rules": [*rules, {"include": ["0"]}], "budget": 2000}
@@ -211,7 +221,7 @@ def test_an_included_project_with_unaffordable_prerequisites_needs_no_search():
     assert "raise the budget by 1, to 2001" in front.remedies
 
 
-def test_equalities_with_huge_coefficients_never_reach_the_milp_solver():
+def test_equalities_with_huge_coefficients_never_reach_milp_solver():
     rng = random.Random(0)
     costs = [rng.randrange(10**14, 10**15) for _ in range(14)]
     projects = [

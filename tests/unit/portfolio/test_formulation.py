@@ -24,7 +24,7 @@ from tests.support.random_plans import generate_plan
 
 def encode_plans(instance, plans):
     choices = ({key: Choice(*choice) for key, choice in plan.items()} for plan in plans)
-    return np.array([instance.encode_plan(each) for each in choices])
+    return np.array([instance.encode_plan(choice) for choice in choices])
 
 
 def compute_kernel_totals(formulation, selected):
@@ -86,7 +86,7 @@ def test_rows_totals_and_verification_match_brute_force(seed):
 
 
 @pytest.mark.parametrize("seed", range(100, 125))
-def test_the_milp_has_the_optimum_of_brute_force(seed):
+def test_milp_matches_brute_force_optimum(seed):
     data = generate_plan(seed, tails=seed % 2 == 0, project_count=3)
     for metric in data["metrics"].values():
         metric["discount_rate"] = (
@@ -107,7 +107,7 @@ def test_the_milp_has_the_optimum_of_brute_force(seed):
         assert optimum == pytest.approx(float(max(map(sum, front))), abs=1e-4)
 
 
-def test_choice_rows_come_first_and_after_is_cumulative():
+def test_rule_rows_list_choices_first_and_accumulate_after():
     projects = [{"id": key, "cost": 1, "starts": [1, 2, 3]} for key in "ab"]
     rules = [{"name": "order", "project": "b", "after": ["a"]}]
     data = {
@@ -133,7 +133,7 @@ def test_choice_rows_come_first_and_after_is_cumulative():
         verify_solutions(formulation.instance, np.array([[0b101]]))
 
 
-def test_one_violating_row_among_many_is_found():
+def test_verification_finds_single_violating_row():
     projects = [{"id": index, "profit": 1, "risk": 1} for index in range(70)]
     instance = mp.Instance.from_dict({"projects": projects, "rules": [{"at_most_one": [3, 9, 68]}]})
     selections = np.random.default_rng(0).random((150, 70)) < 0.5
@@ -155,7 +155,7 @@ def test_one_violating_row_among_many_is_found():
         (1, [{"include": ["big"]}], ["big", "b"]),
     ],
 )
-def test_a_project_with_one_feasible_value_does_not_set_the_rounding_step(cost, rules, best):
+def test_rounding_step_ignores_fixed_project(cost, rules, best):
     amounts = {"big": (cost, 5e9), "a": (1, 0.0001), "b": (1, 0.0002), "c": (9, 0.333333333333333)}
     projects = [{"id": key, "cost": cost, "v": value} for key, (cost, value) in amounts.items()]
     data = {"objectives": {"v": "max"}, "budget": 2, "projects": projects, "rules": rules}

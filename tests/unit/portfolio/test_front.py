@@ -50,7 +50,7 @@ def front():
 
 
 def list_portfolios(front):
-    return [{"projects": each.projects, "totals": each.totals} for each in front]
+    return [{"projects": portfolio.projects, "totals": portfolio.totals} for portfolio in front]
 
 
 def save_result(tmp_path, result):
@@ -108,14 +108,14 @@ def test_plot_and_notebook_display(front):
     assert "<td>15.5</td><td>10</td><td>5</td><td>&lt;a&gt;, b</td>" in front._repr_html_()
 
 
-def test_replace_edits_a_copy(front):
+def test_replace_edits_copy(front):
     edited = front.instance.replace(include="b", exclude=["<a>"], budget=12)
-    assert [each.projects for each in mp.solve(edited)] == [["b", "c"], ["b"]]
+    assert [portfolio.projects for portfolio in mp.solve(edited)] == [["b", "c"], ["b"]]
     assert front.instance.to_dict() == DATA
 
 
 @pytest.mark.parametrize("value", [None, "ten", float("nan")])
-def test_replace_validates_a_bound_that_the_instance_lacked(front, value):
+def test_replace_validates_bound_that_instance_lacked(front, value):
     with pytest.raises(mp.InputError, match='"max_projects"'):
         front.instance.replace(bounds=[{"limit": "max_projects", "value": value}])
 
@@ -124,7 +124,7 @@ def test_pins_bounds_and_warm_start_encoding():
     instance = mp.Instance.from_dict(PLAN)
     pinned = instance.replace(pin={"main": {"option": "half"}})
     expected = {"design": {"start": 2027}, "main": {"option": "half", "start": 2028}}
-    assert [each.schedule for each in mp.solve(pinned)] == [expected]
+    assert [portfolio.schedule for portfolio in mp.solve(pinned)] == [expected]
     encoded = encode_portfolios(mp.solve(instance), pinned)
     assert list(map(pinned.get_schedule, encoded)) == [expected, {}]
     cut = instance.replace(bounds=[instance.limits[2].get_address() | {"value": 100}])
@@ -132,24 +132,26 @@ def test_pins_bounds_and_warm_start_encoding():
     assert mp.solve(cut)[0].schedule == expected
 
 
-def test_the_csv_holds_schedules_and_distributions():
+def test_csv_includes_schedules_and_distributions():
     data = generate_plan(1) | {"limits": [], "rules": [], "budget": 60, "current": {}}
     data["projects"][0] |= {"cost": {"scenarios": [1, 90]}, "options": [{"id": 'a;"b"'}]}
     front, stream = mp.solve(mp.Instance.from_dict(data)), io.StringIO()
     write_front_csv(front, stream)
     rows = list(csv.DictReader(io.StringIO(stream.getvalue())))
-    assert [json.loads(row["schedule"]) for row in rows] == [each.schedule for each in front]
+    assert [json.loads(row["schedule"]) for row in rows] == [
+        portfolio.schedule for portfolio in front
+    ]
     assert [float(row["cost p90"]) for row in rows] == [
         x.distribution["cost"]["p90"] for x in front
     ]
 
 
-def test_the_shipped_result_schema_is_the_model():
+def test_shipped_result_schema_matches_model():
     assert build_result_schema() == RESULT_SCHEMA
 
 
 @pytest.mark.parametrize("seed", range(400, 416))
-def test_results_survive_a_round_trip(seed, tmp_path):
+def test_results_survive_round_trip(seed, tmp_path):
     instance = mp.Instance.from_dict(generate_plan(seed, scenarios=seed % 2 == 0))
     mp.write(mp.solve(instance), tmp_path / "first.json")
     text = (tmp_path / "first.json").read_text()
@@ -159,7 +161,7 @@ def test_results_survive_a_round_trip(seed, tmp_path):
         assert json.loads((tmp_path / f"{index}.json").read_text()) == json.loads(text)
 
 
-def test_a_released_result_opens(front, tmp_path):
+def test_read_result_opens_released_file(front, tmp_path):
     path = save_result(tmp_path, RELEASED_RESULT)
     for loaded in (mp.read_result(path), mp.read_result(path, front.instance)):
         assert (loaded.status, loaded.relative_gap) == ("complete", 0)
@@ -169,7 +171,7 @@ def test_a_released_result_opens(front, tmp_path):
         mp.solve(mp.read_result(path).instance)
 
 
-def test_the_order_of_keys_does_not_matter(front, tmp_path):
+def test_read_result_ignores_key_order(front, tmp_path):
     path = save_result(tmp_path, RELEASED_RESULT | {"objectives": {"risk": "min", "profit": "max"}})
     assert mp.read_result(path, front.instance).values.tolist() == front.values.tolist()
 
@@ -193,12 +195,12 @@ def replace_first_portfolio(**keys):
         (replace_first_portfolio(totals={"profit": 16}), 'states 16 for "profit"'),
     ],
 )
-def test_a_result_is_verified_against_its_instance(front, tmp_path, result, message):
+def test_read_result_verifies_against_instance(front, tmp_path, result, message):
     with pytest.raises(mp.InputError, match=f"result.json: .*{message}"):
         mp.read_result(save_result(tmp_path, result), front.instance)
 
 
-def test_a_proof_does_not_carry_over_to_another_instance(front, tmp_path):
+def test_read_result_drops_proof_for_other_instance(front, tmp_path):
     mp.write(front, tmp_path / "result.json")
     loaded = mp.read_result(tmp_path / "result.json", front.instance.replace(budget=20))
     assert (loaded.status, loaded.relative_gap, len(loaded)) == ("partial", None, 3)

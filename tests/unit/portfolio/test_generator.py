@@ -38,7 +38,7 @@ def test_graph_families():
 @pytest.mark.parametrize(
     ("projects", "topology", "bounds"), [(800, "ba", (-40, 160)), (40, "fc", (-10, 30))]
 )
-def test_synergies_change_only_the_profit(projects, topology, bounds):
+def test_synergies_change_only_profit(projects, topology, bounds):
     columns = generate(projects, topology, synergy=True).columns
     assert (
         columns["profit"].quadratic_coefficients.min(),
@@ -51,7 +51,7 @@ def test_synergies_change_only_the_profit(projects, topology, bounds):
 
 
 @pytest.mark.parametrize("topology", TOPOLOGIES)
-def test_a_seed_fixes_the_instance(topology):
+def test_seed_determines_instance(topology):
     first, repeated, other = (generate(20, topology, True, seed).to_dict() for seed in (1, 1, 2))
     assert json.dumps(first) == json.dumps(repeated)
     assert first["projects"] != other["projects"]
@@ -92,7 +92,7 @@ def get_column(instance, name):
     return np.array([project[name] for project in instance.projects])
 
 
-def test_constrained_amounts_have_the_documented_distributions():
+def test_constrained_amounts_have_documented_distributions():
     instance = generate(3000, family="staff-limits")
     cost, npv, safety = (get_column(instance, name) for name in ("cost", "npv", "safety"))
     assert (np.log(cost).mean(), np.log(cost).std()) == pytest.approx((6.2, 0.8), abs=0.04)
@@ -104,7 +104,7 @@ def test_constrained_amounts_have_the_documented_distributions():
     assert shares == pytest.approx([0.4] + [0.45] * 9, abs=1e-4)
 
 
-def test_start_years_shift_the_same_spend_and_discount_the_value():
+def test_start_years_shift_same_spend_and_discount_value():
     instance = generate(40, family="start-years")
     spend = np.column_stack([get_column(instance, f"y{year}") for year in range(5)]).reshape(
         40, 3, 5
@@ -119,7 +119,7 @@ def test_start_years_shift_the_same_spend_and_discount_the_value():
 
 
 @pytest.mark.parametrize("family", CONSTRAINED_FAMILIES)
-def test_options_add_to_the_same_projects(family):
+def test_options_add_to_same_projects(family):
     plain = generate(30, seed=4, family=family)
     full = generate(30, synergy=True, seed=4, family=family, floors=True, prerequisites=True)
     row_count = len(plain.ids) // 30
@@ -131,7 +131,7 @@ def test_options_add_to_the_same_projects(family):
     assert len(plain.link_ends) == 0 < len(full.link_ends) <= 15 * row_count**2
 
 
-def test_the_command_replaces_only_its_own_output(run_cli, tmp_path):
+def test_generate_overwrites_only_its_output(run_cli, tmp_path):
     arguments = ("generate", "--family", "regions", "--floors", "--seed", 3, "--out", "plan.json")
     assert [run_cli(*arguments).code for _ in range(2)] == [0, 0]
     expected = generate(seed=3, family="regions", floors=True).to_dict()
@@ -143,7 +143,7 @@ def test_the_command_replaces_only_its_own_output(run_cli, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_expanded_plan_has_the_same_feasible_plans_and_totals(seed):
+def test_expanded_plan_has_same_feasible_set_and_totals(seed):
     native = build_plan_document(20, 6, seed, synergy=True)
     expanded = expand_plan_document(native)
     assert len(native["rules"]) == 1
@@ -172,7 +172,7 @@ def test_the_expanded_plan_has_the_same_feasible_plans_and_totals(seed):
     assert len(outcomes) >= 5
 
 
-def test_explicit_scenarios_have_the_means_of_the_estimates():
+def test_explicit_scenarios_have_means_of_estimates():
     estimated, explicit = (
         generate(8, seed=1, family=family, scenarios=4000).to_dict()["projects"]
         for family in ("uncertain", "scenarios")

@@ -10,24 +10,24 @@ from moportfolio.portfolio.pareto.indicators import (
 )
 
 
-def test_reference_is_a_tenth_of_the_range_out_or_one_unit():
+def test_reference_point_offsets_by_tenth_of_range_or_one_unit():
     assert compute_reference_point([[10, -5, 7], [30, -55, 7]]).tolist() == [8, -60, 6]
 
 
 @pytest.mark.parametrize("objectives", [1, 2, 3, 4])
 @pytest.mark.parametrize("seed", range(3))
-def test_hypervolume_counts_the_dominated_unit_cells(objectives, seed):
+def test_hypervolume_counts_dominated_unit_cells(objectives, seed):
     points = np.random.default_rng(seed).integers(-4, 4, (8, objectives))
     cells = itertools.product(range(-2, 4), repeat=objectives)
     expected = sum((points >= cell).all(axis=1).any() for cell in cells)
     assert compute_hypervolume(points, [-3] * objectives) == pytest.approx(expected)
 
 
-def test_no_points_have_no_volume():
+def test_hypervolume_returns_zero_without_points():
     assert compute_hypervolume(np.empty((0, 2)), [0, 0]) == 0
 
 
-def test_nan_is_refused():
+def test_indicators_reject_nan():
     with pytest.raises(ValueError, match="NaN"):
         compute_hypervolume([[1, np.nan]], [0, 0])
 

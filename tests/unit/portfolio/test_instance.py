@@ -80,7 +80,7 @@ def sum_instance_column(instance, column, mask):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_totals_match_plain_sums_also_after_a_round_trip(seed):
+def test_totals_match_plain_sums_also_after_round_trip(seed):
     rng = random.Random(seed)
     plan = generate_document(rng)
     first = Instance.from_dict(plan)
@@ -99,7 +99,7 @@ def test_totals_match_plain_sums_also_after_a_round_trip(seed):
                 assert (limit.min, limit.max) == (None, entry["max"])
 
 
-def test_the_parts_of_an_instance():
+def test_instance_attributes():
     instance = build_instance()
     assert instance.names == ("crm", "New ERP", "sso")
     assert instance.objectives == {"profit": "max", "risk": "min"}
@@ -113,7 +113,7 @@ def test_the_parts_of_an_instance():
     assert (rule.label, rule.project, rule.members) == ('rule 1 ("crm" requires "sso")', 0, (2,))
 
 
-def test_an_instance_shares_nothing_with_its_input_or_its_export():
+def test_instance_copies_input_and_export():
     data = copy.deepcopy(PLAN)
     instance = Instance.from_dict(data)
     for changed in (data, instance.to_dict()):
@@ -122,7 +122,7 @@ def test_an_instance_shares_nothing_with_its_input_or_its_export():
     assert json.loads(json.dumps(instance.to_dict())) == PLAN
 
 
-def test_every_kind_of_number_counts_as_it_prints():
+def test_numeric_types_convert_by_printed_value():
     plan = build_profit_document(
         0.1, np.float32(0.2), np.float64(0.3), np.uint8(4), Decimal("0.500"), -0.0
     )
@@ -131,7 +131,7 @@ def test_every_kind_of_number_counts_as_it_prints():
 
 
 @pytest.mark.parametrize(("joint", "dtype"), [(0, np.int64), (-1, object)])
-def test_columns_leave_int64_before_a_total_could_overflow(joint, dtype):
+def test_columns_leave_int64_before_total_could_overflow(joint, dtype):
     plan = build_profit_document(2**61, 1 - 2**61) | {
         "links": [{"between": [0, 1], "profit": joint}]
     }
@@ -140,7 +140,7 @@ def test_columns_leave_int64_before_a_total_could_overflow(joint, dtype):
     assert profit.linear_coefficients.tolist() == [2**61, 1 - 2**61]
 
 
-def test_count_is_the_number_of_projects_unless_it_is_a_column():
+def test_count_defaults_to_project_count_unless_column_exists():
     assert build_instance(objectives={"count": "MAX"}).columns[
         "count"
     ].linear_coefficients.tolist() == [1, 1, 1]
@@ -148,7 +148,7 @@ def test_count_is_the_number_of_projects_unless_it_is_a_column():
     assert Instance.from_dict(own).columns["count"].linear_coefficients.tolist() == [9]
 
 
-def test_degenerate_limits_and_rules_are_kept():
+def test_instance_keeps_degenerate_limits_and_rules():
     instance = build_instance(
         limits=[{"name": "odd", "min": 3, "max": 1}, {"max": 0, "where": {"code": "7"}}],
         rules=[{"exactly_one": []}, {"project": "erp", "requires": ["erp", "crm", "erp"]}],
@@ -215,14 +215,14 @@ def set_where(**conditions):
         ({"rules": [{"include": ["\x1b[2J"]}]}, r'unknown id "\\x1b\[2J"'),
     ],
 )
-def test_errors_name_the_location_and_the_fix(changes, message):
+def test_errors_name_location_and_fix(changes, message):
     with pytest.raises(InputError, match=message):
         build_instance(**changes)
 
 
-def test_limits_times_size_is_bounded(monkeypatch):
+def test_instance_rejects_too_many_limit_amounts(monkeypatch):
     monkeypatch.setattr(limits, "MAX_LIMIT_AMOUNTS", 8)
-    with pytest.raises(InputError, match="use at most 2"):
+    with pytest.raises(InputError, match="8 amounts"):
         build_instance(limits=[{"max": 1}] * 3)
 
 
@@ -248,7 +248,7 @@ def iterate_mutations(node, replacement):
     "replacement",
     [None, True, -1, 0.5, "", "where", "[key]", "\ud800", b"x", 1j, [], [[]], {}, {1: 2}],
 )
-def test_any_mutation_gives_an_instance_or_one_printable_line(replacement):
+def test_any_mutation_gives_instance_or_one_printable_line(replacement):
     messages = []
     for plan in iterate_mutations(
         PLAN | {"objectives": {"profit": "max"}, "format": 1}, replacement
@@ -264,7 +264,7 @@ def test_any_mutation_gives_an_instance_or_one_printable_line(replacement):
 @pytest.mark.parametrize(
     "replacement", [None, True, -1, 10**30, "", "tail", [], [[1]], {}, {"not": 1}]
 )
-def test_any_mutation_of_a_plan_gives_an_instance_or_one_printable_line(replacement):
+def test_any_mutation_of_plan_gives_instance_or_one_printable_line(replacement):
     estimate = {"low": [1], "likely": [2], "high": [4], "percentiles": [10, 90], "probability": 0.5}
     options = [{"id": "x", "cost": {"scenarios": [1, [2]]}}, {"id": 2, "starts": [1]}]
     document = {

@@ -67,6 +67,7 @@ def solve_milp_file(path):
 def solve_with_program(program, path):
     """Return the optimal weighted sum that CBC or GLPK finds; None if infeasible."""
     if shutil.which(program) is None and not os.environ.get("CI"):
+        assert not os.environ.get("CI"), f"CI must install {program}"
         pytest.skip(f"{program} is not installed")
     output = path.with_suffix(".out")
     option = "--lp" if path.suffix == ".lp" else "--freemps"
@@ -91,7 +92,10 @@ def test_lp_and_mps_optimum_matches_enumeration(seed, tmp_path):
             key: {"option": option, "start": start} for key, (option, start) in oracle.rows
         }
         plan = decode_entries(
-            [each if len(each) > 1 else each | only_choices[each["id"]] for each in solution[1]]
+            [
+                entry if len(entry) > 1 else entry | only_choices[entry["id"]]
+                for entry in solution[1]
+            ]
         )
         assert oracle.is_feasible(plan)
         assert compute_weighted_sum(oracle, plan, weights) == expected
@@ -100,7 +104,7 @@ def test_lp_and_mps_optimum_matches_enumeration(seed, tmp_path):
 
 @pytest.mark.parametrize("program", ["cbc", "glpsol"])
 @pytest.mark.parametrize("seed", range(24))
-def test_other_solvers_find_the_optimum_of_enumeration(program, seed, tmp_path):
+def test_other_solvers_find_optimum_of_enumeration(program, seed, tmp_path):
     data = generate_plan(seed, tails=seed % 4 >= 2)
     weights, path = create_weights(data), tmp_path / ("model.lp", "model.mps")[seed % 2]
     write_model(mp.Instance.from_dict(data), path, weights)
@@ -139,9 +143,11 @@ def test_other_solvers_read_awkward_models(program, suffix, case, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", [".lp", ".mps"])
-def test_any_id_becomes_a_readable_name(suffix, tmp_path):
+def test_any_id_becomes_readable_name(suffix, tmp_path):
     ids = ["1", "x_1", "a b", "a_b", "free", "End", "e5", "inflow", "Łódź\nEnd", "北", "st", "RHS"]
-    projects = [{"id": each, "value": 2**index, "cost": 1} for index, each in enumerate(ids)]
+    projects = [
+        {"id": project_id, "value": 2**index, "cost": 1} for index, project_id in enumerate(ids)
+    ]
     data = {"projects": projects, "objectives": {"value": "max"}, "budget": 11}
     write_model(mp.Instance.from_dict(data), tmp_path / f"model{suffix}")
     value, chosen = solve_milp_file(tmp_path / f"model{suffix}")
@@ -192,7 +198,7 @@ def check_ground_states(data, path):
     return True
 
 
-def test_qubo_ground_states_of_plans_are_feasible_and_optimal(tmp_path):
+def test_qubo_ground_states_match_optimal_plans(tmp_path):
     documents = (
         generate_plan(seed, scenarios=seed % 3 == 0, project_count=3) for seed in range(90)
     )

@@ -59,7 +59,7 @@ def read_csv_rows(path, delimiter=","):
         ("1234567890123456789012345678901234.5", "1234567890123456789012345678901234.5"),
     ],
 )
-def test_numbers_are_plain_and_keep_every_digit(number, text):
+def test_output_prints_plain_numbers_with_all_digits(number, text):
     assert format_plain_number(Decimal(number)) == text
 
 
@@ -95,7 +95,7 @@ def test_csv_has_exact_totals_and_every_id(tmp_path):
 
 @pytest.mark.parametrize("delimiter", [",", ";"])
 @pytest.mark.parametrize("column", ["=1+1", "+a", "-a", "@a"])
-def test_no_csv_cell_is_a_formula(tmp_path, column, delimiter):
+def test_csv_escapes_formulas(tmp_path, column, delimiter):
     mp.write(solve_document(build_document(gain=column)), tmp_path / "front.csv")
     cells = [cell for row in read_csv_rows(tmp_path / "front.csv", delimiter) for cell in row]
     assert not [cell for cell in cells if cell.startswith(tuple("=+-@"))]
@@ -108,21 +108,21 @@ def test_csv_headings_stay_distinct(tmp_path):
     assert header == ["portfolio_", "projects", "portfolio", "projects_"]
 
 
-def test_an_instance_is_saved_digit_for_digit(tmp_path):
+def test_saved_instance_preserves_digits(tmp_path):
     data = build_document()
     mp.write(mp.Instance.from_dict(data), tmp_path / "instance.json")
     saved = json.loads((tmp_path / "instance.json").read_text(), parse_float=Decimal)
     assert saved["projects"] == data["projects"]
 
 
-def test_an_unknown_suffix_writes_nothing(tmp_path):
+def test_write_creates_nothing_for_unknown_suffix(tmp_path):
     with pytest.raises(mp.InputError, match=r"front\.txt.*\.json or \.csv"):
         mp.write(solve_document(build_document()), tmp_path / "front.txt")
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("project_count", [1, 8, 65, 200])
-def test_selection_texts_match_a_plain_join(project_count, monkeypatch):
+def test_selection_texts_match_plain_join(project_count, monkeypatch):
     monkeypatch.setattr(selection_text, "MAX_BATCH_BYTES", 100)
     ids = [f"é{index}" for index in range(project_count)]
     chosen = np.random.default_rng(0).random((50, project_count)) < np.linspace(0, 1, 50)[:, None]

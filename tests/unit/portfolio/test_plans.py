@@ -13,6 +13,7 @@ from moportfolio.portfolio.results.verification import compute_limit_values
 from moportfolio.portfolio.writers.json_output import write_front_json
 from tests.support.plan_oracle import PlanOracle, decode_portfolio
 from tests.support.random_plans import generate_plan
+from tests.support.solver_modes import select_mode
 
 PLAN = {
     "periods": [2027, 2028, 2029],
@@ -71,12 +72,14 @@ def assert_result_matches_brute_force(data):
 
 
 @pytest.mark.parametrize("seed", range(200, 240))
-def test_random_plans_match_brute_force(seed):
+def test_random_plans_match_brute_force(seed, monkeypatch):
+    select_mode(monkeypatch, seed)
     assert_result_matches_brute_force(generate_plan(seed, scenarios=seed % 4 == 0))
 
 
 @pytest.mark.parametrize("seed", range(260, 285))
-def test_random_plans_with_tails_match_brute_force(seed):
+def test_random_plans_with_tails_match_brute_force(seed, monkeypatch):
+    select_mode(monkeypatch, seed)
     assert_result_matches_brute_force(generate_plan(seed, tails=True))
 
 
@@ -105,7 +108,7 @@ def test_schedule_period_columns_and_limit_values():
     assert mp.Instance.from_dict(instance.to_dict()).to_dict() == PLAN
 
 
-def test_a_discounted_limit_is_exact_at_its_bound():
+def test_discounted_limit_holds_exactly_at_bound():
     # 1.035**30 paid in period 30 is worth exactly 1, in units of 207**-30.
     amounts = [Decimal(f"{1035**30}e-90"), Decimal(f"{1035**30 + 1}e-90")]
     projects = [
@@ -205,19 +208,19 @@ NORTH = {"where": {"ward": "north"}}
         ({"current": ["design"]}, '"current": found a list'),
     ],
 )
-def test_errors_name_the_location_and_the_fix(changes, message):
+def test_errors_name_location_and_fix(changes, message):
     with pytest.raises(mp.InputError, match=message):
         mp.Instance.from_dict(PLAN | changes)
 
 
-def test_a_list_without_periods_is_summed_and_discounted():
+def test_list_without_periods_sums_and_discounts():
     metrics = {"npv": {"sum": {"cost": 1}, "discount_rate": 0.25}}
     projects = [{"id": "a", "cost": [4, 5]}, {"id": "b", "cost": 10}]
     data = {"metrics": metrics, "objectives": {"npv": "max"}, "projects": projects, "budget": 9}
     assert mp.solve(mp.Instance.from_dict(data))[0].totals == {"npv": 8, "cost": 9}
 
 
-def test_the_variable_count_is_bounded(monkeypatch):
+def test_instance_rejects_too_many_variables(monkeypatch):
     monkeypatch.setattr(variables, "MAX_VARIABLE_COUNT", 5)
     with pytest.raises(mp.InputError, match="6 combinations"):
         mp.Instance.from_dict(PLAN)

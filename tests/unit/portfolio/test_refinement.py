@@ -14,7 +14,7 @@ from tests.support.plan_oracle import PlanOracle, filter_nondominated
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_differences_below_the_rounding_step_are_found(seed):
+def test_refinement_finds_differences_below_rounding_step(seed):
     generator = random.Random(seed)
 
     def generate_amount():

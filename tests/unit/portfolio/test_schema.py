@@ -17,7 +17,7 @@ VALIDATOR = Draft202012Validator(SCHEMA)
 PROJECTS = [{"id": "a", "profit": 1.5, "risk": 2}, {"id": 7, "profit": 3, "risk": 4, "x": None}]
 
 
-def test_the_shipped_file_is_the_model():
+def test_shipped_schema_matches_model():
     Draft202012Validator.check_schema(SCHEMA)
     printed = json.loads(CliRunner().invoke(app, ["schema"]).stdout)
     assert printed == SCHEMA, (
@@ -70,7 +70,7 @@ def test_plans_and_uncertain_amounts_validate():
     ],
     ids=str,
 )
-def test_both_refuse_a_fault(fault):
+def test_both_refuse_fault(fault):
     data = {"projects": PROJECTS} | fault
     assert not VALIDATOR.is_valid(data)
     with pytest.raises(mp.InputError):

@@ -45,7 +45,7 @@ def test_search_finds_nearly_all_of_small_fronts():
     assert found >= 0.97 * true
 
 
-def test_search_is_the_same_for_any_thread_count():
+def test_search_result_ignores_thread_count():
     instance = mp.generate(400, synergy=True, seed=3)
     one, three = (mp.solve(instance, method="search", time_limit=600, threads=n) for n in (1, 3))
     assert np.array_equal(one.selections, three.selections)
@@ -65,7 +65,7 @@ def test_ctrl_c_returns_what_has_been_found():
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
-def test_a_limit_too_fine_for_64_bits_is_still_exact():
+def test_limit_beyond_64_bits_stays_exact():
     third = Decimal("0.33333333333333333333334")
     projects = [{"id": str(n), "cost": third + n * Decimal("1e-23"), "profit": 1} for n in range(3)]
     data = {"projects": projects, "objectives": {"profit": "max"}}
@@ -77,7 +77,7 @@ def test_a_limit_too_fine_for_64_bits_is_still_exact():
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_recheck_rejects_exactly_the_infeasible(seed):
+def test_recheck_rejects_exactly_infeasible(seed):
     data = brute_force.generate_instance(
         seed, most_projects=5, fine=["cost"] if seed % 4 == 0 else []
     )
@@ -94,7 +94,7 @@ def test_recheck_rejects_exactly_the_infeasible(seed):
                 verify_solutions(instance, bits)
 
 
-def test_frame_and_values_are_in_the_users_units():
+def test_frame_and_values_use_user_units():
     projects = [{"id": "a", "cost": 0.1, "profit": 2.5, "risk": 0.25}]
     front = mp.solve(mp.Instance.from_dict({"budget": 0.1, "projects": projects}))
     assert front.values.tolist() == [[2.5, 0.25], [0, 0]]
@@ -116,7 +116,7 @@ def test_frame_and_values_are_in_the_users_units():
         {"policy": os.devnull},
     ],
 )
-def test_bad_options_are_input_errors(option):
+def test_solve_raises_input_error_for_bad_options(option):
     with pytest.raises(mp.InputError):
         mp.solve(mp.generate(10), **option)
 
@@ -134,7 +134,7 @@ def count_signatures_after_solves():
     return [(kernel.__name__, len(kernel.signatures)) for kernel in kernels]
 
 
-def test_no_instance_makes_a_kernel_compile_again():
+def test_kernels_compile_once_for_all_instances():
     """A second signature would double the compilation time."""
     # A new process, since other tests load the tour kernels for both matrices and oracles.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:

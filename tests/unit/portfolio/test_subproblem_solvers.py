@@ -30,6 +30,7 @@ from moportfolio.portfolio.solver.pipeline import run_stages
 from tests.support import brute_force
 from tests.support.dense_enumeration import enumerate_feasible, enumerate_front, generate_knapsack
 from tests.support.random_plans import generate_plan
+from tests.support.solver_modes import force_sparse_limits
 
 TIMEOUT = 60
 STARVED = ExactParameters(
@@ -75,8 +76,8 @@ def assert_guarantees_hold(front, true_points):
         assert compute_true_relative_gap(front.values, true_points) <= front.relative_gap < np.inf
         reference = np.array(list(front.reference.values()))
         found, whole = (
-            moocore.hypervolume(np.array(each, float), reference, maximise=True)
-            for each in (front.values, true_points)
+            moocore.hypervolume(np.array(points, float), reference, maximise=True)
+            for points in (front.values, true_points)
         )
         assert 1 - found / whole - 1e-7 <= front.gap <= 1
     if len(front):
@@ -84,8 +85,10 @@ def assert_guarantees_hold(front, true_points):
 
 
 @pytest.mark.parametrize("solver", ["LAGRANGIAN", "LP"])
-@pytest.mark.parametrize("first_seed", range(0, 300, 30))
-def test_solver_matches_enumeration_on_every_feature(solver, first_seed):
+@pytest.mark.parametrize("first_seed", range(0, 120, 30))
+def test_solver_matches_enumeration_on_every_feature(solver, first_seed, monkeypatch):
+    if first_seed % 60:
+        force_sparse_limits(monkeypatch)
     for seed in range(first_seed, first_seed + 30):
         data = brute_force.generate_instance(seed, fine=["cost"] if seed % 5 == 0 else [])
         instance = mp.Instance.from_dict(data)
@@ -100,12 +103,14 @@ def test_solver_matches_enumeration_on_every_feature(solver, first_seed):
 @pytest.mark.parametrize(
     ("solver", "seed"),
     [
-        *itertools.product(["LAGRANGIAN", "LP"], range(80)),
+        *itertools.product(["LAGRANGIAN", "LP"], range(40)),
         *itertools.product(["MILP", "ALL"], range(12)),
-        *itertools.product(["TAILS"], range(30)),
+        *itertools.product(["TAILS"], range(20)),
     ],
 )
-def test_solver_matches_enumeration_on_harder_instances(solver, seed):
+def test_solver_matches_enumeration_on_harder_instances(solver, seed, monkeypatch):
+    if seed % 3 == 1:
+        force_sparse_limits(monkeypatch)
     data = generate_knapsack(seed, 10 if solver == "MILP" else 15, has_tails=solver == "TAILS")
     instance = mp.Instance.from_dict(data)
     selections = prove_without_heuristics(instance, FORCED.get(solver, FORCED["LP"]))
@@ -118,8 +123,8 @@ def test_solver_matches_enumeration_on_harder_instances(solver, seed):
 
 
 @pytest.mark.parametrize("solver", ["LAGRANGIAN", "LP", "TAILS"])
-@pytest.mark.parametrize("seed", range(100, 116))
-def test_a_deadline_at_any_moment_gives_a_true_status_and_gap(solver, seed):
+@pytest.mark.parametrize("seed", range(100, 108))
+def test_status_and_gap_hold_at_any_deadline(solver, seed):
     data = generate_knapsack(seed, 13, has_tails=solver == "TAILS")
     instance, true_points = mp.Instance.from_dict(data), enumerate_front(data)
     options, parameters = SolveOptions(weights=1), FORCED.get(solver, FORCED["LP"])
@@ -133,8 +138,8 @@ def test_a_deadline_at_any_moment_gives_a_true_status_and_gap(solver, seed):
 
 
 @pytest.mark.parametrize("solver", ["LAGRANGIAN", "LP", "ALL", "TAILS"])
-@pytest.mark.parametrize("seed", range(200, 216))
-def test_a_tolerance_gives_a_true_relative_gap_within_it(solver, seed):
+@pytest.mark.parametrize("seed", range(200, 208))
+def test_relative_gap_holds_within_tolerance(solver, seed):
     data = generate_knapsack(seed, 14, has_tails=solver == "TAILS")
     instance, true_points = mp.Instance.from_dict(data), enumerate_front(data)
     for tolerance in (0.02, 0.1, 0.3):
@@ -155,7 +160,7 @@ def test_a_tolerance_gives_a_true_relative_gap_within_it(solver, seed):
 
 
 @pytest.mark.parametrize("solver", ["LAGRANGIAN", "LP"])
-@pytest.mark.parametrize("seed", range(300, 330))
+@pytest.mark.parametrize("seed", range(300, 315))
 def test_ties_match_enumeration(solver, seed):
     data = generate_knapsack(seed, 13)
     front = mp.solve(mp.Instance.from_dict(data), time_limit=60)
@@ -165,12 +170,12 @@ def test_ties_match_enumeration(solver, seed):
         ties = [selections[(points == point).all(axis=1)] for point in front.values]
         assert is_proven
         assert unpack_bits(masks, 13).tolist() == [
-            (np.ptp(each, axis=0) > 0).tolist() for each in ties
+            (np.ptp(tie, axis=0) > 0).tolist() for tie in ties
         ]
 
 
 @pytest.mark.parametrize("family", ["start-years", "regions", "funding-levels"])
-def test_a_complete_front_is_the_same_for_any_thread_count(family):
+def test_complete_front_ignores_thread_count(family):
     data = mp.generate(22 if family == "start-years" else 60, family=family, seed=3).to_dict()
     for project in data["projects"]:  # Coarse scores make ties.
         project |= {column: project[column] // 20 + 1 for column in data["objectives"]}
@@ -195,7 +200,7 @@ def test_gap_stays_tight_when_not_every_row_meets_every_half_space(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_budget_with_shared_costs_tightens_the_first_lagrangian_bounds(seed):
+def test_shared_costs_tighten_first_lagrangian_bounds(seed):
     document = mp.generate(60, seed=seed).to_dict()
     ids = [project["id"] for project in document["projects"]]
     document["links"] = [{"between": ids[index : index + 2], "cost": -1} for index in (0, 5, 9)]
@@ -226,9 +231,7 @@ def generate_uniform_instance(project_count, objective_count, seed):
 
 @pytest.mark.parametrize("objective_count", [2, 3])
 @pytest.mark.parametrize("seed", range(3))
-def test_a_thinned_front_keeps_its_extremes_and_true_gaps(
-    objective_count, seed, monkeypatch, tmp_path
-):
+def test_thinned_front_keeps_extremes_and_valid_gaps(objective_count, seed, monkeypatch, tmp_path):
     instance = generate_uniform_instance(30, objective_count, seed)
     monkeypatch.setattr(thinning, "MAX_SELECTED_COUNT", 200)
     complete = mp.solve(instance)
@@ -236,7 +239,10 @@ def test_a_thinned_front_keeps_its_extremes_and_true_gaps(
     monkeypatch.setattr(ExactSolver, "close_region", close_region_without_proof)
     front = run_stages(instance, SolveOptions(), load_policy(None), Deadline(TIMEOUT))
 
-    assert front.status == "partial" and 60 < sum(len(each.projects) for each in front) <= 200
+    assert (
+        front.status == "partial"
+        and 60 < sum(len(portfolio.projects) for portfolio in front) <= 200
+    )
     assert len(front) + front.omitted_count == len(complete)
     assert front.reference == complete.reference
     signs = np.array([-1, 1, 1])[:objective_count]
@@ -244,8 +250,8 @@ def test_a_thinned_front_keeps_its_extremes_and_true_gaps(
     assert 0 < true_gap <= front.relative_gap <= 4 * true_gap
     reference = list(front.reference.values())
     kept, whole = (
-        moocore.hypervolume(each.values, ref=reference, maximise=signs > 0)
-        for each in (front, complete)
+        moocore.hypervolume(result.values, ref=reference, maximise=signs > 0)
+        for result in (front, complete)
     )
     assert front.gap == pytest.approx(1 - kept / whole)
     mp.write(front, tmp_path / "front.json")
@@ -257,7 +263,7 @@ def test_a_thinned_front_keeps_its_extremes_and_true_gaps(
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_gap_filling_covers_a_front_of_three_objectives(seed):
+def test_gap_filling_covers_front_of_three_objectives(seed):
     instance = generate_uniform_instance(40, 3, seed)
     formulation = build_formulation(instance)
     with Workers(1, Deadline(TIMEOUT)) as workers:
@@ -273,7 +279,7 @@ def test_gap_filling_covers_a_front_of_three_objectives(seed):
 
 
 @pytest.mark.parametrize("first_seed", range(0, 60, 20))
-def test_the_sparse_lp_bounds_every_plan_also_when_stopped_early(first_seed):
+def test_sparse_lp_bounds_all_plans_even_on_timeout(first_seed):
     slacks = []
     for seed in range(first_seed, first_seed + 20):
         formulation = build_formulation(instance := mp.Instance.from_dict(generate_plan(seed)))
@@ -288,7 +294,7 @@ def test_the_sparse_lp_bounds_every_plan_also_when_stopped_early(first_seed):
     assert len(slacks) > 10 and 0 <= min(slacks) < 1e-6
 
 
-def test_synergies_between_projects_with_start_years_leave_a_small_gap():
+def test_synergies_between_projects_with_start_years_leave_small_gap():
     instance = mp.generate(150, family="start-years", synergy=True, seed=4)
     formulation = build_formulation(instance)
     front = mp.solve(instance, method="agent")

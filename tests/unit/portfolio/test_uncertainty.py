@@ -82,7 +82,7 @@ def test_violations_of_yearly_share_and_average_limits():
     }
 
 
-def test_a_triangle_matches_its_closed_forms():
+def test_triangular_distribution_matches_closed_forms():
     instance, bits = build_instance(ESTIMATE, budget=15), np.array([[1]])
     cost, worst = instance.get_column("cost"), instance.get_column("worst")
     assert Fraction(int(cost.linear_coefficients[0]), cost.denominator) == Fraction(38, 3)
@@ -101,7 +101,7 @@ def test_low_and_high_can_be_percentiles(percentiles):
     assert np.percentile(draws, percentiles) == pytest.approx([8, 20], abs=0.12)
 
 
-def test_the_amounts_of_a_project_share_one_success_draw():
+def test_project_amounts_share_success_draw():
     amounts = {"cost": {"likely": 5, "probability": 0.6}, "gain": ESTIMATE | {"probability": 0.6}}
     instance = build_instance(projects=[{"id": "a"} | amounts, {"id": "b"} | amounts])
     costs, gains = (simulate_each_project(instance, name) for name in amounts)
@@ -112,7 +112,7 @@ def test_the_amounts_of_a_project_share_one_success_draw():
 
 
 @pytest.mark.parametrize("coefficient", [0.3, 0.8, 1])
-def test_a_common_factor_gives_the_rank_correlation_of_a_gaussian_copula(coefficient):
+def test_common_factor_matches_gaussian_copula_rank_correlation(coefficient):
     entry = {"column": "cost", "where": {"id": ["p0", "p1"]}, "coefficient": coefficient}
     draws = simulate_each_project(build_instance(*[ESTIMATE] * 3, correlations=[entry]))
     expected = 6 / math.pi * math.asin(coefficient / 2)
@@ -120,7 +120,7 @@ def test_a_common_factor_gives_the_rank_correlation_of_a_gaussian_copula(coeffic
     assert draws.mean(axis=1) == pytest.approx(TRIANGLE.mean(), abs=0.002)
 
 
-def test_a_common_factor_also_correlates_success():
+def test_common_factor_correlates_success():
     amount = {"likely": 1, "probability": 0.5}
     instance = build_instance(amount, amount, correlations=[{"column": "cost", "coefficient": 0.5}])
     both = simulate_each_project(instance).prod(axis=0).mean()
@@ -139,7 +139,7 @@ def test_estimates_combine_with_scenarios_periods_and_discounting():
     assert (set(second), second.mean()) == ({0, 10}, pytest.approx(2.5, abs=0.002))
 
 
-def test_the_seed_determines_the_draws_and_fresh_draws_differ():
+def test_seed_determines_draws_and_fresh_draws_differ():
     def get_draws(seed):
         instance = build_instance(ESTIMATE, objectives={"worst": "min"}, sample_count=10_000)
         instance = instance.resample(seed)
@@ -151,7 +151,7 @@ def test_the_seed_determines_the_draws_and_fresh_draws_differ():
     assert abs(np.corrcoef([drawn, fresh, get_draws(4)[0]])[0, 1:]).max() < 0.04
 
 
-def test_a_sampled_front_is_complete_for_its_draws_and_records_the_seed(tmp_path):
+def test_sampled_front_matches_its_draws_and_records_seed(tmp_path):
     costs = [{"low": 10 - index, "likely": 10, "high": 11 + 3 * index} for index in range(7)]
     instance = build_instance(*costs, objectives={"cost": "max", "worst": "min"}, sample_count=50)
     front = mp.solve(instance, seed=5)
@@ -170,9 +170,9 @@ def test_a_sampled_front_is_complete_for_its_draws_and_records_the_seed(tmp_path
     assert (loaded.status, loaded[0].distribution) == ("complete", front[0].distribution)
 
 
-def test_downside_contributions_add_up_to_the_distance_from_the_mean():
+def test_downside_contributions_add_up_to_distance_from_mean():
     scenarios = [[0, 0, 0, 8], [2, 2, 2, 0], [5, 5, 5, 5]]
-    instance = build_instance(*({"scenarios": each} for each in scenarios))
+    instance = build_instance(*({"scenarios": scenario} for scenario in scenarios))
     (contributions,) = compute_downside_contributions(instance, "worst", np.array([[0b111]]))
     assert list(contributions.items()) == [("p0", 6), ("p2", 0), ("p1", -1.5)]
 
@@ -210,16 +210,18 @@ CORRELATION = {"column": "cost", "coefficient": 0.6}
         ([ESTIMATE] * 201, {"sample_count": 100_000}, "at most 20,000,000"),
     ],
 )
-def test_errors_name_the_location_and_the_fix(costs, keys, message):
+def test_errors_name_location_and_fix(costs, keys, message):
     with pytest.raises(mp.InputError, match=message):
         build_instance(*costs, **keys)
 
 
-def test_a_what_if_shares_the_draws_only_of_the_same_seed_and_amounts():
+def test_what_if_reuses_draws_only_for_same_seed_and_amounts():
     instance = mp.generate(8, family="uncertain", seed=3)
     document = instance.replace(exclude=instance.ids[0]).to_dict()
     for seed in (1, 2, 1):
         assert mp.solve(instance, seed=seed)[0].distribution
         shared = mp.solve(instance.replace(exclude=instance.ids[0]), seed=seed)
         rebuilt = mp.solve(mp.Instance.from_dict(document), seed=seed)
-        assert [each.distribution for each in shared] == [each.distribution for each in rebuilt]
+        assert [project.distribution for project in shared] == [
+            portfolio.distribution for portfolio in rebuilt
+        ]

@@ -25,13 +25,13 @@ def front():
     return mp.solve(mp.Instance.from_dict(PLAN), time_limit=60)
 
 
-def test_a_budget_keeps_decimals_that_the_costs_lack(front):
+def test_budget_text_keeps_extra_decimals(front):
     schedule = build_schedule(front.instance, front.bits[0])
     rows = build_budget_table(front.instance, schedule, schedule.budgets[0]).rows
     assert rows[0] == ["Budget", Decimal("412.5"), Decimal("337.5"), None]
 
 
-def test_a_moved_and_resized_project_is_listed_as_one_change(front):
+def test_change_list_counts_moved_and_resized_project_once(front):
     decision = mp.decide(front, time_limit=60)
     change = decision.current.recovery[0].change
     expected = "resizes dam from full in 2027 to half in 2028"
@@ -39,16 +39,16 @@ def test_a_moved_and_resized_project_is_listed_as_one_change(front):
     assert tables.build_recovery_table(decision, 10).rows[0][-1] == "Resizes 1 project"
 
 
-def test_the_notebook_table_shortens_a_discounted_total(front):
+def test_notebook_table_shortens_discounted_total(front):
     assert "<td>4.7619048</td><td>500</td>" in front._repr_html_()
 
 
-def test_an_unknown_total_is_an_input_error(front):
+def test_totals_raises_input_error_for_unknown_name(front):
     with pytest.raises(mp.InputError, match=r'^unknown column "nvp"'):
         front[0].totals["nvp"]
 
 
-def test_replace_moves_the_budget_of_a_column_that_is_not_named_cost(tmp_path):
+def test_replace_moves_budget_of_custom_column(tmp_path):
     path = tmp_path / "projects.csv"
     path.write_text("id,Cost (k),profit,risk\na,1,1,1\nb,5,5,1\n")
     instance = mp.read(path, budget=2)

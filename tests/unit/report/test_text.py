@@ -9,7 +9,7 @@ def solve_and_decide(projects, current=None, **document):
     return mp.decide(mp.solve(instance, threads=1), current, time_limit=60)
 
 
-def test_equal_names_are_told_apart_by_id():
+def test_labels_disambiguate_equal_names_by_id():
     names = {"a": "Playground", "b": "playground ", "c": "Library"}
     projects = [{"id": key, "name": name, "v": 1} for key, name in names.items()]
     decision = solve_and_decide(projects, [], objectives={"v": "max"})
@@ -19,7 +19,7 @@ def test_equal_names_are_told_apart_by_id():
     assert groups == [("Adds", ["Playground (a)", "playground (b)", "Library"])]
 
 
-def test_counts_read_as_projects_and_a_small_spend_is_stated():
+def test_text_formats_counts_as_projects_and_states_small_spend():
     projects = [{"id": f"p{cost}", "value": cost, "cost": cost} for cost in (10, 9, 900)]
     projects[1]["value"], projects[2]["value"] = 1000, 500
     decision = solve_and_decide(projects, objectives={"value": "max", "count": "min"}, budget=919)
@@ -31,7 +31,7 @@ def test_counts_read_as_projects_and_a_small_spend_is_stated():
     )
 
 
-def test_a_project_that_is_out_says_what_including_it_costs(monkeypatch):
+def test_excluded_project_text_states_forcing_cost(monkeypatch):
     monkeypatch.setattr("moportfolio.analysis.decision.MIN_FORCING_SECONDS", 60)
     amounts = {"bridge": (6, 12), "park": (5, 9), "pool": (5, 8), "tram": (11, 99), "zoo": (1, 1)}
     projects = [{"id": key, "cost": cost, "value": v} for key, (cost, v) in amounts.items()]
@@ -50,7 +50,7 @@ def test_a_project_that_is_out_says_what_including_it_costs(monkeypatch):
     )
 
 
-def test_several_remedies_say_that_any_one_is_enough():
+def test_remedy_text_states_any_one_suffices():
     projects = [{"id": "a", "cost": 5, "profit": 5, "risk": 1}]
     decision = solve_and_decide(
         projects, budget=4, limits=[{"name": "target", "column": "profit", "min": 5}]
@@ -61,10 +61,10 @@ def test_several_remedies_say_that_any_one_is_enough():
     ]
 
 
-def test_a_tail_reads_as_better_or_worse():
+def test_tail_text_says_better_or_worse():
     outcomes = {"safe": [4, 4], "risky": [0, 20]}
     decision = solve_and_decide(
-        [{"id": key, "v": {"scenarios": each}} for key, each in outcomes.items()],
+        [{"id": key, "v": {"scenarios": outcome}} for key, outcome in outcomes.items()],
         metrics={"downside": {"sum": {"v": 1}, "tail": {"side": "low", "share": 0.5}}},
         objectives={"v": "max", "downside": "max"},
         max_projects=1,
@@ -75,7 +75,7 @@ def test_a_tail_reads_as_better_or_worse():
     assert [profile.column for profile in decision.risk_profiles[0]] == ["v"]
 
 
-def test_sampled_scenarios_qualify_the_proof():
+def test_sampled_scenarios_qualify_proof():
     projects = [{"id": "a", "v": {"low": 1, "likely": 2, "high": 6}}]
     decision = solve_and_decide(projects, objectives={"v": "max"}, sample_count=200)
     assert "holds for the 200 scenarios drawn" in text.list_caveats(decision.front)[0]

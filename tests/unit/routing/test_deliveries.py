@@ -39,7 +39,7 @@ def create_line(node_count=4, seconds=600):
         ("node,earliest,latest\n1,2027-02-24 22:00,2027-02-25", [(22, 24)]),
     ],
 )
-def test_read_stops_parses_each_spelling_of_a_window(save_text, text, expected_hours):
+def test_read_stops_parses_each_spelling_of_window(save_text, text, expected_hours):
     stops = routing.read_stops(save_text(text), create_line(), "0")
     hours = [tuple(x and x / HOUR for x in (stop.earliest, stop.latest)) for stop in stops]
     assert (hours, stops[0].has_clock_times) == (expected_hours, True)
@@ -54,14 +54,14 @@ def test_read_stops_parses_each_spelling_of_a_window(save_text, text, expected_h
         ("node,Wanted\n1,09:00-10:00\n2,08:00-09:00\n3,", "Wanted=window", "latest", 10 * HOUR),
     ],
 )
-def test_read_stops_asks_for_the_role_of_an_unclear_column(save_text, text, role, field, expected):
+def test_read_stops_asks_for_role_of_unclear_column(save_text, text, role, field, expected):
     with pytest.raises(InputError, match="--role"):
         routing.read_stops(save_text(text), create_line(), "0")
     stops = routing.read_stops(save_text(text), create_line(), "0", role=role)
     assert getattr(stops[0], field) == expected
 
 
-def test_early_hours_follow_an_evening_departure(save_text):
+def test_early_hours_follow_evening_departure(save_text):
     path, roads = save_text("node,earliest,latest\n1,00:30,01:30\n2,23:00,23:30"), create_line()
     stops = routing.read_stops(path, roads, "0")
     with pytest.raises(InputError, match="--depart"):
@@ -71,7 +71,7 @@ def test_early_hours_follow_an_evening_departure(save_text):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_a_route_with_pickups_is_as_short_as_enumeration(seed):
+def test_pickup_route_matches_enumeration(seed):
     generator = random.Random(seed)
     stops = [
         routing.Stop(str(node), demand=generator.randrange(6), pickup=generator.randrange(6))
@@ -120,7 +120,7 @@ def test_read_cvrplib_reads_every_matrix_layout(save_text, layout):
     assert lengths.tolist() == matrix.ravel().tolist()
 
 
-def test_geojson_is_cut_at_the_antimeridian(tmp_path):
+def test_geojson_splits_at_antimeridian(tmp_path):
     graph = nx.Graph([("a", "b", {"length": 1})], crs="epsg:4326")
     nx.set_node_attributes(graph, {"a": {"x": 179.9, "y": 10}, "b": {"x": 180.1, "y": 12}})
     routing.write(routing.route(graph, "a", ["b"]), path := tmp_path / "walk.geojson")
@@ -130,7 +130,7 @@ def test_geojson_is_cut_at_the_antimeridian(tmp_path):
     assert np.allclose(geometry["coordinates"], expected)
 
 
-def test_an_annotated_run_sheet_survives_a_plan_with_fewer_vehicles(tmp_path):
+def test_route_keeps_annotated_run_sheet_of_unused_vehicle(tmp_path):
     stops, path = [routing.Stop(node, demand=1) for node in "12"], tmp_path / "runs.csv"
     sheet = routing.write(routing.route_fleet(create_line(), "0", stops, 2, 1), path)[-1]
     sheet.write_bytes(content := sheet.read_bytes() + b"ring twice\r\n")

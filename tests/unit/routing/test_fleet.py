@@ -78,7 +78,7 @@ def create_star():
         ),
     ],
 )
-def test_impossible_stop_is_named_and_the_rest_are_served(stop, cause, explanation):
+def test_fleet_names_impossible_stop_and_serves_others(stop, cause, explanation):
     stops = [Stop("depot", latest=1000), Stop("a", demand=10, latest=100), stop]
     plan = route_fleet(create_star(), "depot", stops, 2, 10, closed=True)
     (entry,) = plan.unserved
@@ -94,14 +94,14 @@ def test_impossible_stop_is_named_and_the_rest_are_served(stop, cause, explanati
         ({"demand": 1, "latest": 100}, "unknown", "the fleet is probably too small"),
     ],
 )
-def test_too_small_a_fleet_is_reported(fields, status, explanation):
+def test_fleet_reports_insufficient_vehicles(fields, status, explanation):
     plan = route_fleet(create_star(), "depot", [Stop(node, **fields) for node in "abc"], 2, 10)
     (entry,) = plan.unserved
     assert (plan.status, entry.cause, len(plan.routes)) == (status, "fleet too small", 2)
     assert explanation in entry.explanation
 
 
-def test_window_that_only_the_quickest_path_meets_is_not_called_infeasible():
+def test_fleet_accepts_window_met_only_by_quickest_path():
     graph = nx.MultiDiGraph()
     graph.add_edge("depot", "a", length=1, travel_time=100)
     graph.add_edge("depot", "a", length=2, travel_time=10)
@@ -121,7 +121,7 @@ def test_decimal_demands_and_point_windows_fit_exactly():
     assert route.load == 0.3 and 500.123456789 in route.service_starts
 
 
-def test_one_vehicle_without_windows_is_proven():
+def test_fleet_proves_single_vehicle_without_windows():
     stops = [Stop(node, demand=3) for node in "abc"]
     plan = route_fleet(create_star(), "depot", stops, 1, 9, closed=True)
     assert (plan.status, plan.length, plan.bound, plan.routes[0].load) == ("complete", 6, 6, 9)
@@ -142,7 +142,7 @@ def test_departure_time(stops, depart, departure):
     assert (route.departure, route.service_starts) == (departure, (departure + 100,))
 
 
-def test_paths_may_overrun_a_short_time_limit(monkeypatch):
+def test_paths_may_overrun_short_time_limit(monkeypatch):
     graph = nx.Graph()
     nx.add_path(graph, range(10_000), length=1)
     arguments = Roads.from_networkx(graph), 0, range(1, 30), 2

@@ -30,7 +30,7 @@ def format_edge(length, target="b"):
 
 @pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph])
 @pytest.mark.parametrize("seed", range(4))
-def test_every_format_gives_the_arcs_of_the_graph(save_text, kind, seed):
+def test_network_formats_give_same_arcs(save_text, kind, seed):
     rng, graph = np.random.default_rng(seed), kind()
     for tail, head, length in rng.integers(6, size=(15, 3)).tolist():
         graph.add_edge(tail, head, length=length if length % 2 else length / 4)
@@ -45,7 +45,7 @@ def test_every_format_gives_the_arcs_of_the_graph(save_text, kind, seed):
             assert list_arcs(routing.read(save_text(text, encoding=encoding))) == sorted(expected)
 
 
-def test_graphml_defaults_and_an_edge_with_its_own_direction(save_text):
+def test_graphml_defaults_and_edge_with_its_own_direction(save_text):
     keys = '<key id="d0" for="edge" attr.name="Length"><default>7</default></key>'
     body = '<edge source="a" target="b"/>'
     body += '<edge source="b" target="a" directed="true"><data key="d0"> 2 </data></edge>'
@@ -112,7 +112,7 @@ LINKS = '{"nodes": [{"id": 1}, {"id": 2}], "links": [%s]}'
     ],
     ids=lambda text: text[-30:],
 )
-def test_a_bad_network_is_refused_with_its_location(save_text, text, message):
+def test_network_error_names_location(save_text, text, message):
     with pytest.raises(InputError, match=f"^file: .*{message}"):
         routing.read(save_text(text))
 
@@ -154,7 +154,7 @@ def test_declared_and_given_encodings(save_text):
     assert routing.read(save_text(text, encoding="cp1250"), encoding="cp1250").nodes[-1] == "Łódź"
 
 
-def test_oneway_on_an_undirected_edge_needs_a_direction():
+def test_oneway_on_undirected_edge_needs_direction():
     graph = create_graph([("a", "b", {"length": 1, "oneway": "yes"})], nx.Graph)
     with pytest.raises(InputError, match=r'"a" to "b".*--oneway follow'):
         list_directions(graph)
@@ -192,7 +192,7 @@ def test_lengths_under_another_name_need_weight(name):
 
 
 @pytest.mark.parametrize("offset", [0.5, 9])
-def test_degrees_are_not_guessed(offset):
+def test_network_reader_does_not_guess_degrees(offset):
     graph = create_graph(["ab"], points={"a": (11.5, 48.1), "b": (11.5, 48.1 + offset)})
     with pytest.raises(InputError, match="--crs EPSG:4326 or --crs planar"):
         routing.Roads.from_networkx(graph)

@@ -35,7 +35,7 @@ def read_sheet(path):
         return list(csv.DictReader(file))
 
 
-def test_a_stop_leaves_its_nearest_node_only_if_the_walk_cannot_use_that(save_text, run_route):
+def test_stop_snaps_elsewhere_only_if_nearest_node_unusable(save_text, run_route):
     roads, path = routing.read("streets.graphml"), save_text("lat,lon\n48.1104,-11.5101\n")
     assert routing.read_stops(path, roads, "a")[0].node == "end"
     (stop,) = routing.read_stops(path, roads, "a", closed=True)
@@ -47,7 +47,7 @@ def test_a_stop_leaves_its_nearest_node_only_if_the_walk_cannot_use_that(save_te
     assert 'row 2 is at the node "end"' in process.text
 
 
-def test_geojson_follows_the_arcs_driven(save_text):
+def test_geojson_follows_arcs_driven(save_text):
     walk = routing.route("streets.graphml", "a", ["c"], closed=True)
     routing.write(walk, "walk.geojson")
     with open("walk.geojson") as file:
@@ -58,7 +58,7 @@ def test_geojson_follows_the_arcs_driven(save_text):
     assert [stop["properties"]["driven"] for stop in stops] == [0, 1900]
 
 
-def test_a_projected_network_takes_and_gives_degrees(save_text):
+def test_projected_network_accepts_and_returns_degrees(save_text):
     # UTM zone 32 has its central meridian, 9° east, at x = 500 km.
     graph = nx.Graph([("a", "b")], crs="{'proj': 'utm', 'zone': 32, 'datum': 'WGS84'}")
     graph.add_nodes_from([("a", {"x": 500_000, "y": 0}), ("b", {"x": 500_000, "y": 1105.3})])
@@ -72,7 +72,7 @@ def test_a_projected_network_takes_and_gives_degrees(save_text):
 
 
 @pytest.mark.parametrize("closed", [False, True])
-def test_the_command_finds_the_shortest_walk_through_the_town(run_route, closed):
+def test_route_finds_shortest_walk_in_example_town(run_route, closed):
     graph, stops = nx.read_graphml(TOWN), ["G7", "A7", "E1", "C4", "B6"]
     distances = dict(nx.all_pairs_dijkstra_path_length(graph, weight="length"))
     orders = (["depot", *order, *["depot"] * closed] for order in permutations(stops))
@@ -88,7 +88,7 @@ def test_the_command_finds_the_shortest_walk_through_the_town(run_route, closed)
     assert math.isclose(result["length"], best)
 
 
-def test_the_command_saves_every_format(run_route, tmp_path):
+def test_route_saves_all_formats(run_route, tmp_path):
     outs = [f"--out=walk.{suffix}" for suffix in ("json", "geojson", "PNG", "svg")]
     process = run_route(TOWN, "--start=depot", "--stops-file", TOWN_STOPS, "--return", *outs)
     assert "complete: length 6,970.7" in process.text
@@ -125,7 +125,7 @@ def test_exit_codes(run_route, options, code, message):
     assert message in process.text
 
 
-def test_no_output_replaces_the_network_or_maps_one_without_points(save_text, run_route):
+def test_route_refuses_to_overwrite_network_or_map_without_points(save_text, run_route):
     name = save_text(LINKS % '{"source": 1, "target": 2, "length": 3}', "roads.json")
     with pytest.raises(InputError, match="input file"):
         routing.write(routing.route(name, 1), name)
@@ -135,7 +135,7 @@ def test_no_output_replaces_the_network_or_maps_one_without_points(save_text, ru
     assert "length 3," in run_route(name, "--start=1").text
 
 
-def test_run_sheets_gpx_and_geojson_agree_with_the_result(run_route):
+def test_run_sheets_gpx_and_geojson_agree_with_result(run_route):
     outputs = [f"--out=runs.{suffix}" for suffix in ("csv", "gpx", "geojson")]
     process = run_route(*FLEET, "--vehicles=3", "--capacity=40", "--json", *outputs)
     result, graph = json.loads(process.out), nx.read_graphml(TOWN)
@@ -143,7 +143,9 @@ def test_run_sheets_gpx_and_geojson_agree_with_the_result(run_route):
     assert sum(route["load"] for route in result["routes"]) == 97
     tracks = ElementTree.parse("runs.gpx").findall("{*}trk")
     features = json.loads(Path("runs.geojson").read_text())["features"]
-    lines = [each["geometry"] for each in features if each["geometry"]["type"] == "LineString"]
+    lines = [
+        feature["geometry"] for feature in features if feature["geometry"]["type"] == "LineString"
+    ]
     all_rows = []
     for number, (route, track, line) in enumerate(
         zip(result["routes"], tracks, lines, strict=True), 1
@@ -162,8 +164,8 @@ def test_run_sheets_gpx_and_geojson_agree_with_the_result(run_route):
             )
             assert row["earliest"] <= row["service start"] <= (row["latest"] or "24")
         points = [
-            [float(each.get("lon")), float(each.get("lat"))]
-            for each in track.iterfind(".//{*}trkpt")
+            [float(point.get("lon")), float(point.get("lat"))]
+            for point in track.iterfind(".//{*}trkpt")
         ]
         assert np.allclose(points, line["coordinates"], rtol=0, atol=1e-7)
     assert read_sheet("runs.csv") == all_rows
@@ -183,7 +185,7 @@ def test_replanning_removes_stale_sheets_and_lists_unserved_stops(run_route):
 @pytest.mark.parametrize(
     "name", ["a.json", "a.geojson", "a.gpx", "a.csv", "a-vehicle-7.csv", "a.svg"]
 )
-def test_only_an_earlier_route_is_replaced_without_force(run_route, save_text, name):
+def test_route_overwrites_only_its_output_without_force(run_route, save_text, name):
     command = "streets.graphml", "--start=a", "--vehicles=1", f"--out=a{Path(name).suffix}"
     save_text("my own notes", name)
     assert "--force" in run_route(*command).text and Path(name).read_text() == "my own notes"
@@ -199,7 +201,7 @@ def test_names_stay_text_in_every_output(run_route, save_text):
     assert ElementTree.parse("a.gpx").findall(".//{*}name")[1].text == "1.1 =Łódź<b>\\x1b"
 
 
-def test_steps_are_reported_and_can_be_avoided(run_route):
+def test_route_reports_and_can_avoid_steps(run_route):
     graph = nx.MultiGraph()
     graph.add_edge("a", "b", length=10, highway="['steps', 'footway']")
     graph.add_edge("a", "b", length=90, highway="residential")
@@ -211,7 +213,7 @@ def test_steps_are_reported_and_can_be_avoided(run_route):
     assert (result["length"], result["non_vehicle_lengths"]) == (120, {})
 
 
-def test_map_has_a_line_of_its_own_color_for_each_vehicle():
+def test_map_has_line_of_its_own_color_for_each_vehicle():
     stops = [routing.Stop(node, demand=1) for node in ("A7", "G7", "E1")]
     plan = routing.route_fleet(TOWN, "depot", stops, 3, 1)
     _, *lines = draw_map(plan).axes[0].lines

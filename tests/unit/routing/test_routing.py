@@ -67,7 +67,7 @@ def test_walks_match_solve_held_karp(seed):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_the_proof_alone_reaches_the_optimum_and_its_bounds_are_true(seed):
+def test_proof_alone_reaches_optimum_with_valid_bounds(seed):
     rng = np.random.default_rng(seed)
     points = rng.random((3, 2)).repeat(3, axis=0) + rng.random((9, 2)) / 3
     distances = np.abs(points[:, None] - points).sum(axis=2)
@@ -84,7 +84,7 @@ def test_the_proof_alone_reaches_the_optimum_and_its_bounds_are_true(seed):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_search_comes_close_to_the_proven_optimum(seed):
+def test_search_comes_close_to_proven_optimum(seed):
     roads = Roads.from_random(generate_sparse_roads(30, np.random.default_rng(seed)))
     exact, search = (route(roads, 0, None, seed % 2, method, 60) for method in ("exact", "search"))
     assert exact.to_dict()["status"] == "complete" and exact.gap == 0
@@ -92,7 +92,7 @@ def test_search_comes_close_to_the_proven_optimum(seed):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_walks_to_an_end_node_match_brute_force(seed):
+def test_walks_to_end_node_match_brute_force(seed):
     graph, (start, *stops), _ = generate_case(seed)
     stops, end = stops[: seed % 6], seed % len(graph)
     distances = nx.floyd_warshall(graph, "length")
@@ -134,7 +134,7 @@ def create_fork():
     )
 
 
-def test_conflicts_name_the_stops():
+def test_conflicts_name_stops():
     assert all(end in route(create_fork(), "depot").conflict for end in ('"east"', '"west"'))
     assert 'to the stop "west"' in route(create_fork(), "east", ["west"]).conflict
     assert 'from the stop "east"' in route(create_fork(), "depot", ["east"], closed=True).conflict
@@ -166,7 +166,7 @@ def test_too_many_stops():
     ("stops", "closed", "arcs"),
     [([0, 1, 2], False, [0, 1]), ([0, 2], False, [0]), ([0], True, [0])],
 )
-def test_the_verification_rejects_jumps_skips_and_no_return(stops, closed, arcs):
+def test_verification_rejects_jumps_skips_and_open_walks(stops, closed, arcs):
     with pytest.raises(RuntimeError):
         build_verified_walk(create_fork(), np.array(stops), 0 if closed else None, np.array(arcs))
 

@@ -76,7 +76,7 @@ def test_stops_as_people_write_them(save_text, text):
         ("street,town\nMill Lane,Ely\n", "no row names the columns"),
     ],
 )
-def test_bad_stops_are_refused_with_their_row(save_text, text, message):
+def test_stop_error_names_row(save_text, text, message):
     with pytest.raises(InputError, match=f"^file: .*{message}"):
         read_stops(save_text(text))
 
@@ -132,7 +132,7 @@ def test_unrelated_columns_become_notes(save_text):
         ("id,demand\n1,5\n2,7\n", ["1", "2"]),
     ],
 )
-def test_row_numbers_are_not_taken_for_nodes(save_text, text, expected):
+def test_read_stops_distinguishes_row_numbers_from_nodes(save_text, text, expected):
     graph = nx.Graph()
     nx.add_path(graph, range(40), length=1)
     roads = routing.Roads.from_networkx(graph)
@@ -144,7 +144,7 @@ def test_row_numbers_are_not_taken_for_nodes(save_text, text, expected):
 
 
 @pytest.mark.parametrize(("crs", "unit"), [("EPSG:4326", 0.001), ("planar", 111)])
-def test_one_long_road_does_not_raise_the_snapping_limit(save_text, crs, unit):
+def test_snapping_limit_ignores_one_long_road(save_text, crs, unit):
     graph = nx.path_graph(4)
     for node, x in enumerate([0, 1, 2, 300]):
         graph.add_node(node, x=x * unit, y=0)
@@ -154,7 +154,7 @@ def test_one_long_road_does_not_raise_the_snapping_limit(save_text, crs, unit):
     assert routing.read_stops(path, roads, 0, max_snap=6000)[0].node == "0"
 
 
-def test_stops_are_wgs84_on_a_network_with_another_datum(save_text):
+def test_stops_use_wgs84_on_network_with_other_datum(save_text):
     # In Tokyo, WGS 84 is about 11.7 arcseconds north and 11.6 west of the Tokyo datum.
     graph = nx.Graph([("a", "b")], crs="EPSG:4301")
     graph.add_nodes_from([("a", {"x": 139.7, "y": 35.7}), ("b", {"x": 139.69677, "y": 35.70324})])
@@ -164,7 +164,7 @@ def test_stops_are_wgs84_on_a_network_with_another_datum(save_text):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-def test_mutated_sheets_are_planned_or_refused_with_a_location(save_text):
+def test_route_plans_mutated_sheet_or_names_location(save_text):
     rng, roads = random.Random(0), routing.Roads.from_networkx(create_streets(), speed=36)
     fragments = [
         "",
@@ -201,7 +201,7 @@ def test_mutated_sheets_are_planned_or_refused_with_a_location(save_text):
     assert planned_count > 20
 
 
-def test_no_column_of_times_is_ignored(save_text):
+def test_read_stops_never_ignores_time_column(save_text):
     text = "node,{}\nc,09:30\n"
     assert read_stops(save_text(text.format("Deliver by")))[0].latest == 9.5 * 3600
     assert read_stops(save_text(text.format("Ordered at")))[0].notes == "Ordered at: 09:30"

@@ -40,7 +40,9 @@ def create_encoder():
 def test_numpy_and_both_torch_products_agree(device):
     instance = mp.generate(30, family="yearly-budgets", prerequisites=True)
     encoders = create_encoder(), ProblemEncoder(build_problem(instance), True)
-    graph = merge_graphs([each.build_graph(generate_weight_vectors(3, 2))[0] for each in encoders])
+    graph = merge_graphs(
+        [encoder.build_graph(generate_weight_vectors(3, 2))[0] for encoder in encoders]
+    )
     arrays = load_policy(None).parameters
     expected = network.evaluate_network(arrays, DESIGN, graph, network.NUMPY_BACKEND)
     gradients = []
@@ -57,7 +59,7 @@ def test_numpy_and_both_torch_products_agree(device):
     assert gradients[0] == pytest.approx(gradients[1], abs=float(np.abs(gradients[1]).max()) / 1000)
 
 
-def test_the_decoder_samples_with_the_probabilities_that_training_assumes():
+def test_decoder_samples_with_training_probabilities():
     encoder = create_encoder()
     graph, scaled = encoder.build_graph(np.array([[0.5, 0.5]]))
     parameters = load_policy(None).parameters
@@ -70,7 +72,7 @@ def test_the_decoder_samples_with_the_probabilities_that_training_assumes():
     def compute_probabilities(chosen):
         arrays = (variables, decisions.features.T.copy(), decision_indices, chosen)
         minibatch = bipartite.Minibatch(graph, *arrays, np.zeros(decision_indices.max() + 1))
-        tensors = (bipartite.move_to_device(each, "cpu") for each in (output, minibatch))
+        tensors = (bipartite.move_to_device(tensor, "cpu") for tensor in (output, minibatch))
         return bipartite.compute_log_probabilities(*tensors).exp().numpy()
 
     assert len(set(variables)) > 10
@@ -99,7 +101,7 @@ def test_generalised_advantages_follow_their_definition():
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_training_reduces_the_gap_on_unseen_instances(tmp_path, monkeypatch, device):
+def test_training_reduces_gap_on_unseen_instances(tmp_path, monkeypatch, device):
     monkeypatch.setattr(fine_tuning, "REFERENCE_TIME_LIMIT", 0.3)
     instances = [mp.generate(60, seed=seed, family="start-years") for seed in range(23)]
     path = tmp_path / "policy.safetensors"
@@ -112,7 +114,7 @@ def test_training_reduces_the_gap_on_unseen_instances(tmp_path, monkeypatch, dev
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path, device):
+def test_resumed_run_matches_uninterrupted_run(tmp_path, device):
     def interrupt_run(update):
         raise KeyboardInterrupt
 
@@ -137,7 +139,7 @@ def write_instances(directory, count):
     (directory / "~$plan-1.xlsx").write_text("an Excel lock file")
 
 
-def test_fine_tuning_starts_from_the_policy_and_reports_held_out_gaps(run_cli, tmp_path):
+def test_fine_tuning_starts_from_policy_and_reports_held_out_gaps(run_cli, tmp_path):
     write_instances(tmp_path / "plans", 5)
     options = ("--instances", "plans", "--init", "shipped", "--steps", 1)
     for _ in range(2):  # The second run finds the first one's files in the directory.
@@ -163,7 +165,7 @@ def test_fine_tuning_starts_from_the_policy_and_reports_held_out_gaps(run_cli, t
         (("routing", "--init", "shipped"), "apply to portfolio"),
     ],
 )
-def test_bad_fine_tuning_options_are_named(run_cli, tmp_path, arguments, message):
+def test_train_names_bad_fine_tuning_options(run_cli, tmp_path, arguments, message):
     write_instances(tmp_path / "one", 1)
     result = run_cli("train", *arguments, "--out", "own.safetensors")
     assert result.code == 2
@@ -171,7 +173,7 @@ def test_bad_fine_tuning_options_are_named(run_cli, tmp_path, arguments, message
 
 
 @pytest.mark.parametrize("name", ["own.json", "own.curve.csv", "own.checkpoint.safetensors"])
-def test_a_file_of_the_user_is_replaced_only_with_force(run_cli, tmp_path, name):
+def test_train_overwrites_user_file_only_with_force(run_cli, tmp_path, name):
     (tmp_path / name).write_text("the user's data")
     arguments = ("train", "--steps", 1, "--out", "own.json")
     assert run_cli(*arguments).code == 2

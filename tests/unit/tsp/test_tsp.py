@@ -48,7 +48,7 @@ def test_search_and_proof_match_enumeration(kind, city_count):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_search_reaches_the_proven_optimum(kind):
+def test_search_reaches_proven_optimum(kind):
     distances = generate_distances(kind, 45, 0)
     searched, proof = BranchAndCut(distances, np.arange(45)), BranchAndCut(distances, np.arange(45))
     searched.run_local_search(Deadline(math.inf))
@@ -56,7 +56,7 @@ def test_search_reaches_the_proven_optimum(kind):
     assert compute_tour_length(distances, searched.order) == pytest.approx(optimum)
 
 
-def test_the_proof_survives_a_highs_run_with_another_thread_count():
+def test_proof_survives_highs_run_with_other_thread_count():
     highspy.Highs.resetGlobalScheduler(True)
     highs = highspy.Highs()
     highs.setOptionValue("output_flag", False)
@@ -72,7 +72,7 @@ def test_the_proof_survives_a_highs_run_with_another_thread_count():
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_oracle_gives_shortest_paths_and_the_optimal_tour(seed):
+def test_oracle_gives_shortest_paths_and_optimal_tour(seed):
     rng, graph = np.random.default_rng(seed), nx.barabasi_albert_graph(30, 1 + seed % 3, seed)
     weights = rng.integers(0, 9, len(graph.edges)) / (1 + 2 * (seed % 2))
     nx.set_edge_attributes(graph, dict(zip(graph.edges, weights, strict=True)), "weight")

@@ -63,7 +63,7 @@ def client(directory):
         yield Client(url)
 
 
-def test_the_listener_binds_to_loopback_with_a_new_token(monkeypatch, tmp_path, capsys):
+def test_listener_binds_to_loopback_with_new_token(monkeypatch, tmp_path, capsys):
     addresses = []
 
     def record_addresses(_, listeners):
@@ -80,7 +80,7 @@ def test_the_listener_binds_to_loopback_with_a_new_token(monkeypatch, tmp_path, 
     assert len(tokens) == 2 and min(map(len, tokens)) >= 32
 
 
-def test_the_page_requires_the_token(client):
+def test_page_requires_token(client):
     with client.open_response("GET", f"/?token={client.token}") as response:
         assert response.status == 200
         assert response.headers["Content-Security-Policy"] == "frame-ancestors 'none'"
@@ -91,7 +91,7 @@ def test_the_page_requires_the_token(client):
 
 
 @pytest.mark.parametrize("authorization", [None, "", "Bearer ", "Bearer wrong"])
-def test_the_api_requires_the_token(client, authorization):
+def test_api_requires_token(client, authorization):
     before = client.get_start()
     workspace = f"/api/workspaces/{before['initial_workspace']}"
     for method, path in [
@@ -125,7 +125,7 @@ def test_host_and_origin_must_name_this_server(client, header, template, expecte
     assert status == 200 or f"The {header} header" in text
 
 
-def test_no_other_file_is_served(client, directory):
+def test_server_serves_no_other_file(client, directory):
     for path in [
         "/plan.json",
         "/static/api.js",
@@ -138,7 +138,7 @@ def test_no_other_file_is_served(client, directory):
         assert status in (400, 404) and PRIVATE_TEXT not in text
 
 
-def test_an_upload_stays_in_its_workspace(client, directory):
+def test_upload_stays_in_workspace(client, directory):
     path = f"/api/workspaces?name={quote('../../../../private.txt', safe='')}"
     workspace_id = json.loads(client.send_request("POST", path, b"uploaded")[1])["id"]
     assert (directory / "private.txt").read_text() == PRIVATE_TEXT
@@ -146,7 +146,7 @@ def test_an_upload_stays_in_its_workspace(client, directory):
     assert (copy.name, copy.read_bytes()) == ("private.txt", b"uploaded")
 
 
-def test_an_oversized_body_is_rejected_and_not_stored(client):
+def test_server_rejects_oversized_body_without_storing(client):
     before, upload_path = client.get_start(), "/api/workspaces?name=large.csv"
     for path, max_bytes in [(upload_path, MAX_UPLOAD_BYTES), ("/api/stop", MAX_JSON_BYTES)]:
         headers = {"Content-Length": str(max_bytes + 1)}
@@ -156,7 +156,7 @@ def test_an_oversized_body_is_rejected_and_not_stored(client):
     assert client.get_start() == before
 
 
-def test_a_malformed_body_names_its_field(client):
+def test_malformed_body_error_names_field(client):
     path = f"/api/workspaces/{client.get_start()['initial_workspace']}/what-ifs"
     status, text = client.send_request("POST", path, {"name": "A", "what_if": {"projects": 3}})
     assert status == 400 and text.startswith("what_if.projects: ")
@@ -172,7 +172,7 @@ def read_final_view(response):
     return event["view"]
 
 
-def test_a_newer_request_cancels_an_older_one_of_its_channel(client):
+def test_newer_request_cancels_older_request_on_channel(client):
     # Without cancellation, reading a stream to its end exceeds the socket timeout.
     time_limit = 10 * SOCKET_TIMEOUT_SECONDS
     with client.open_solve("first", 1, time_limit) as older:

@@ -14,7 +14,7 @@ HEADER = "id,cost,value\n"
 OPTIONS = {"maximize": ["value"], "budget": "10"}
 
 
-def test_a_cell_override_is_not_applied_to_another_version_of_the_file(monkeypatch, tmp_path):
+def test_cell_override_expires_with_file_version(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     path, service = tmp_path / "plan.csv", SolveService({})
     path.write_text(HEADER + "dam,4,tbc\nroad,5,3\n")

@@ -120,7 +120,7 @@ def summarize_group(name: str, rows: list[Row]) -> Iterator[Row]:
             "geometric_mean": geometric_mean(speedups),
             "minimum": min(speedups),
             "speedup_basis": next(
-                each for each in (AT_LEAST, ESTIMATED, MEASURED) if each in bases
+                basis for basis in (AT_LEAST, ESTIMATED, MEASURED) if basis in bases
             ),
         }
 

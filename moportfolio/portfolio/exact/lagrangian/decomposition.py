@@ -36,7 +36,9 @@ class SubproblemDecomposition:
         self.problem, self.cardinality_column = problem, _find_cardinality_column(problem)
         is_coupled = len(problem.link_targets) or len(problem.sparse_entries_by_variable)
         objectives = range(problem.objective_count if is_coupled else 0)
-        self._floored = [each for each in objectives if each not in problem.link_columns]
+        self._floored = [
+            objective for objective in objectives if objective not in problem.link_columns
+        ]
         negated = self._floored + [self.cardinality_column] * bool(self.cardinality_column)
         self._end, self._added = problem.limits_end, len(negated)
         if negated:

@@ -117,7 +117,7 @@ class LagrangianSolver:
         weights = self.scalarizations.bounds.weights.T[first_index:]
         weights = weights * problem.column_scales[: problem.objective_count]
         weights = np.ascontiguousarray(weights / (weights.sum(axis=1, keepdims=True) + 1) + 1e-6)
-        return pack_bits(np.array([each.relaxed_solution for each in items])), weights
+        return pack_bits(np.array([item.relaxed_solution for item in items])), weights
 
     def _get_half_spaces(self) -> gap.HalfSpaces:
         bounds = self.scalarizations.bounds
@@ -163,5 +163,5 @@ class LagrangianSolver:
                 context.setup_work += 50_000 + 200 * self.size
                 if multipliers := lp.solve_above(context.region.tree.lower_bounds[row]):
                     duals.append(lp.split_multipliers(multipliers))
-        if usable := [each for each in duals if sum(map(np.sum, each)) > 0]:
+        if usable := [dual for dual in duals if sum(map(np.sum, dual)) > 0]:
             self.scalarizations.add_multipliers(*map(np.array, zip(*usable, strict=True)))

@@ -86,7 +86,7 @@ class LpSolver:
                 break
             largest = max(job.stacks, key=lambda stack: stack.open_share)
             if largest.top_offset > 0:
-                job.stacks = [each for each in job.stacks if each is not largest]
+                job.stacks = [stack for stack in job.stacks if stack is not largest]
                 job.stacks += split_stack(largest)
                 count += 1
         work_limit = max(min_work, requested_work // max(count, 1))
@@ -119,8 +119,10 @@ class LpSolver:
         if progress is None:
             job.is_abandoned, job.stacks = True, []
         elif not job.is_abandoned:
-            job.stacks = [each for each in job.stacks if each is not stack] + progress
-            searched_share = stack.open_share - sum(each.open_share for each in progress)
+            job.stacks = [
+                other_stack for other_stack in job.stacks if other_stack is not stack
+            ] + progress
+            searched_share = stack.open_share - sum(update.open_share for update in progress)
             self._recent_share += searched_share
             self._open_share -= searched_share
 

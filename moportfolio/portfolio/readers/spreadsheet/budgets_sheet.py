@@ -12,6 +12,7 @@ from moportfolio.formats.tabular.flags import normalize_keyword
 from moportfolio.formats.tabular.labels import TotalLabel, find_total_labels
 from moportfolio.formats.tabular.names import remove_unit
 from moportfolio.formats.tabular.numbers import read_cell
+from moportfolio.formats.tabular.sums import ROUNDING_TOLERANCE
 from moportfolio.formats.tabular.table import Grid
 from moportfolio.formats.values import Cell, format_cell
 from moportfolio.portfolio.readers.expressions import LimitRequest
@@ -23,7 +24,6 @@ from moportfolio.portfolio.readers.spreadsheet.limit_sheets import (
     read_shared_cells,
 )
 from moportfolio.portfolio.readers.spreadsheet.records import Record, RecordSheet
-from moportfolio.portfolio.readers.spreadsheet.sums import ROUNDING_TOLERANCE
 from moportfolio.portfolio.readers.spreadsheet.units import MoneyUnit, find_money_unit
 
 _HEADINGS = SHARED_HEADINGS | {"fund": "name", "budget": "name"}

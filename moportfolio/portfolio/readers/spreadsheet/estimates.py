@@ -196,7 +196,10 @@ def _align_profiles(*amounts: Number | list[Number]) -> list[Number | list[Numbe
     likely = amounts[1]
     weights = likely if isinstance(likely, list) and _compute_total(likely) else [1]
     profiles = [
-        each if isinstance(each, list) else spread_amount(each, weights) for each in amounts
+        amount if isinstance(amount, list) else spread_amount(amount, weights) for amount in amounts
     ]
     length = max(map(len, profiles))
-    return [each + [0] * (length - len(each)) if length > 1 else each[0] for each in profiles]
+    return [
+        profile + [0] * (length - len(profile)) if length > 1 else profile[0]
+        for profile in profiles
+    ]

@@ -5,19 +5,28 @@ from itertools import compress
 
 from moportfolio.core.errors import InputError, normalize_text, quote_text
 from moportfolio.core.text import format_truncated_list
-from moportfolio.formats.tabular.names import find_column, match_columns
-from moportfolio.formats.tabular.numbers import read_cell
-from moportfolio.formats.tabular.table import count_filled, validate_cell_count
-from moportfolio.formats.values import Cell, format_cell
-from moportfolio.portfolio.readers.context import ParseContext
-from moportfolio.portfolio.readers.selection import FILTERED, filter_projects
-from moportfolio.portfolio.readers.spreadsheet.delimiters import validate_alignment
-from moportfolio.portfolio.readers.spreadsheet.header import (
+from moportfolio.formats.tabular.alignment import validate_alignment
+from moportfolio.formats.tabular.header import (
     find_header,
     name_columns,
     validate_column_count,
     validate_orientation,
 )
+from moportfolio.formats.tabular.names import find_column, match_columns
+from moportfolio.formats.tabular.numbers import read_cell
+from moportfolio.formats.tabular.rows import (
+    AmbiguousRowsError,
+    RowClassification,
+    RowClassifier,
+    RowLayout,
+    format_excerpt,
+    format_row_ranges,
+)
+from moportfolio.formats.tabular.spans import fill_merged_cells, join_header_rows
+from moportfolio.formats.tabular.table import Skipped, count_filled, validate_cell_count
+from moportfolio.formats.values import Cell, format_cell
+from moportfolio.portfolio.readers.context import ParseContext
+from moportfolio.portfolio.readers.selection import FILTERED, filter_projects
 from moportfolio.portfolio.readers.spreadsheet.ids import (
     append_subproject_names,
     create_distinct_ids,
@@ -28,20 +37,10 @@ from moportfolio.portfolio.readers.spreadsheet.project_options import (
     inherit_project_values,
 )
 from moportfolio.portfolio.readers.spreadsheet.roles import RULE_ROLES, ColumnRoles
-from moportfolio.portfolio.readers.spreadsheet.rows import (
-    AmbiguousRowsError,
-    RowClassification,
-    RowClassifier,
-    RowLayout,
-    format_excerpt,
-    format_row_ranges,
-)
 from moportfolio.portfolio.readers.spreadsheet.sheet_numbers import SheetNumbers
 from moportfolio.portfolio.readers.spreadsheet.sheet_set import SheetSet
-from moportfolio.portfolio.readers.spreadsheet.spans import fill_merged_cells, join_header_rows
 from moportfolio.portfolio.schema.defaults import DEFAULT_OBJECTIVES
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.source import Skipped
 
 MAX_ROWS = 100_000
 MAX_LISTED_RANGES = 40
@@ -185,7 +184,9 @@ class ProjectSheet:
 
     def list_hidden_row_notes(self, indices: Iterable[int]) -> list[str]:
         numbers = map(self.get_row_number, indices)
-        ranges = format_row_ranges([each for each in numbers if each - 1 in self.grid.hidden_rows])
+        ranges = format_row_ranges(
+            [number for number in numbers if number - 1 in self.grid.hidden_rows]
+        )
         if not ranges:
             return []
         return [

@@ -12,12 +12,11 @@ from moportfolio.core.errors import (
     quote_text,
 )
 from moportfolio.formats.tabular.flags import is_blank, normalize_keyword, parse_boolean
+from moportfolio.formats.tabular.headings import REMARK_HEADINGS
 from moportfolio.formats.tabular.numbers import NumberFormat, parse_typed_number, read_cell
 from moportfolio.formats.tabular.table import UNCALCULATED, Grid, count_filled
 from moportfolio.formats.values import Cell, Number, describe_value, format_cell, is_number
 from moportfolio.portfolio.readers.selection import RECALCULATE_ADVICE
-
-REMARK_HEADINGS = {"note", "notes", "comment", "comments", "remarks", "reason", "description"}
 
 
 class RecordSheet:
@@ -48,7 +47,7 @@ class RecordSheet:
             self.first_index = next(index for index, cell in enumerate(row) if cell is not None)
             if keywords[self.first_index] in first_keywords:
                 # Above it, a row of two cells is more likely a misspelling than a title.
-                above = [each for each in self._rows[:position] if count_filled(each[1]) > 1]
+                above = [row for row in self._rows[:position] if count_filled(row[1]) > 1]
                 self._rows = above + self._rows[position:]
                 break
             # A title such as "Max" or "Rule" is alone in its row.

@@ -60,7 +60,11 @@ def read_links_sheet(
     links = []
     for record in sheet:
         record.reject_unheaded_cells()
-        ends = [each for index in end_indices for each in _resolve_ids(record, index, references)]
+        ends = [
+            project_id
+            for index in end_indices
+            for project_id in _resolve_ids(record, index, references)
+        ]
         if len(ends) != 2 or ends[0] == ends[1]:
             raise InputError(f"{record.format_location()}: a link needs two different projects.")
         link: Document = {"between": ends, **record.get_name(name_index)}
@@ -119,7 +123,7 @@ def read_rules_sheet(
                 'and the others under "projects".'
             )
         else:
-            rules += [rule | each for each in _build_rules(kind, subject[0], members)]
+            rules += [rule | other_rule for other_rule in _build_rules(kind, subject[0], members)]
     return rules
 
 

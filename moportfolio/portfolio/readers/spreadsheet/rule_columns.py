@@ -159,10 +159,10 @@ class RuleColumnReader:
             ):
                 optional_count += not is_blank(entry.cell)
             else:
-                problem = (
+                error_message = (
                     f'found {describe_value(entry.cell)}. Write "in" or "out", or clear the cell.'
                 )
-                raise _create_error(heading, entry, problem)
+                raise _create_error(heading, entry, error_message)
         if optional_count:
             self.notes.append(
                 f'In column {quote_text(heading)}, "no" leaves a project free to choose '
@@ -170,13 +170,13 @@ class RuleColumnReader:
             )
 
 
-def _create_error(heading: str, entry: RuleCell, problem: str) -> AmbiguousInputError:
+def _create_error(heading: str, entry: RuleCell, error_message: str) -> AmbiguousInputError:
     resolutions = []
     if normalize_keyword(heading) not in (*RULE_HEADINGS, "after"):
-        problem += f" If the column holds no rules, add --ignore {quote_text(heading)}."
+        error_message += f" If the column holds no rules, add --ignore {quote_text(heading)}."
         resolutions.append(Resolution(f"{heading} holds no rules", {"ignore": [heading]}))
     return AmbiguousInputError(
-        f"row {entry.row_number}, column {quote_text(heading)}: {problem}",
+        f"row {entry.row_number}, column {quote_text(heading)}: {error_message}",
         resolutions,
         [CellLocation(entry.row_number, heading, format_cell(entry.cell))],
     )

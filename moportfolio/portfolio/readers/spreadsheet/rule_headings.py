@@ -136,9 +136,9 @@ def _reject_unclear_rule(
         raise _create_heading_error(heading, "may hold rules", 'at_most_one" or "exactly_one')
 
 
-def _create_heading_error(heading: str, problem: str, replacement: str) -> AmbiguousInputError:
+def _create_heading_error(heading: str, reason: str, replacement: str) -> AmbiguousInputError:
     return AmbiguousInputError(
-        f'column {quote_text(heading)} {problem}. Rename it to "{replacement}", or pass over it '
+        f'column {quote_text(heading)} {reason}. Rename it to "{replacement}", or pass over it '
         f"with --ignore {quote_text(heading)}.",
         [Resolution(f"{heading} holds no rules", {"ignore": [heading]})],
     )

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from moportfolio.core.errors import InputError, prefix_error_location, quote_text
 from moportfolio.formats.tabular.flags import is_placeholder
+from moportfolio.formats.tabular.sums import ROUNDING_TOLERANCE
 from moportfolio.formats.values import MAX_DIGITS, Cell, Number, format_cell, is_number
 from moportfolio.portfolio.readers.periods import Calendar
 from moportfolio.portfolio.readers.spreadsheet.roles import ColumnRoles
 from moportfolio.portfolio.readers.spreadsheet.schedule_headings import parse_length
-from moportfolio.portfolio.readers.spreadsheet.sums import ROUNDING_TOLERANCE
 from moportfolio.portfolio.schema.document import Document
 
 MAX_DURATION = 1_000

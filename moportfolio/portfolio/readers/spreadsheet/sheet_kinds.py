@@ -8,11 +8,11 @@ from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
 from moportfolio.formats.tabular.flags import normalize_keyword
 from moportfolio.formats.tabular.labels import is_limit_label
 from moportfolio.formats.tabular.numbers import read_cell
+from moportfolio.formats.tabular.spans import is_year
 from moportfolio.formats.tabular.table import UNCALCULATED, Grid
 from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.readers.periods import find_period
 from moportfolio.portfolio.readers.spreadsheet.rule_headings import find_list_kind
-from moportfolio.portfolio.readers.spreadsheet.spans import is_year
 
 LINK_END_HEADINGS = (
     ("project", "with"),
@@ -112,7 +112,7 @@ def classify_sheet(grid: Grid, has_periods: bool = False) -> str | None:
 
 def reject_misnamed_sheets(grids: Sequence[Grid]) -> None:
     """Raise InputError for a visible, unread sheet with the header or name of limits or rules."""
-    for grid in (each for each in grids if not each.is_hidden):
+    for grid in (grid for grid in grids if not grid.is_hidden):
         name = grid.name or ""
         evidence = [(kind, "headings") for kind in _list_header_kinds(grid)]
         evidence += [(kind, "name") for kind, words in _NAME_WORDS.items() if words.search(name)]

@@ -142,7 +142,7 @@ class SheetNumbers:
         if len((formats | {parsed.unit for parsed in numbers}) - {"", "%"}) > 1:
             return True
         sizes = {not -1 <= parsed.value <= 1 for parsed in numbers if parsed.value}
-        return "%" in formats and len(sizes) > 1 and any(0 < each.value < 1 for each in numbers)
+        return "%" in formats and len(sizes) > 1 and any(0 < number.value < 1 for number in numbers)
 
     def _list_format_units(self, name: str) -> list[str]:
         units, column_index = self._grid.load_units(), self._indices[name]

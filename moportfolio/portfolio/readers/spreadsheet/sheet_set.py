@@ -8,6 +8,7 @@ from functools import cache
 
 from moportfolio.core.errors import InputError
 from moportfolio.formats.tabular.flags import normalize_keyword
+from moportfolio.formats.tabular.header import choose_project_sheet, find_named_sheet
 from moportfolio.formats.tabular.names import match_columns, remove_unit
 from moportfolio.formats.tabular.table import Grid, count_filled
 from moportfolio.formats.values import format_cell
@@ -15,7 +16,6 @@ from moportfolio.portfolio.readers.expressions import parse_limit, split_tail
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.periods import Calendar, parse_periods
 from moportfolio.portfolio.readers.spreadsheet.budgets_sheet import BudgetsSheet
-from moportfolio.portfolio.readers.spreadsheet.header import choose_project_sheet, find_named_sheet
 from moportfolio.portfolio.readers.spreadsheet.roles import list_converted_roles
 from moportfolio.portfolio.readers.spreadsheet.settings_sheet import read_settings
 from moportfolio.portfolio.readers.spreadsheet.sheet_kinds import (

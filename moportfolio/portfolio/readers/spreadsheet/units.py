@@ -102,7 +102,7 @@ def reject_mixed_currencies(
         return
     # A limit that groups or filters by currency shows that the user knows the column.
     known_names = [*options.ignore, *(limit.for_each or "" for limit in resolver.limits)]
-    known_names += [each.column for limit in resolver.limits for each in limit.conditions]
+    known_names += [condition.column for limit in resolver.limits for condition in limit.conditions]
     if "currency" in map(normalize_text, known_names):
         return
     for column in match_columns("currency", context.columns):

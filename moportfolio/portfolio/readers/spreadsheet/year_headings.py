@@ -174,8 +174,8 @@ class YearColumns:
                 continue
             name, index = match["before"] or match["after"], order.index(heading)
             if name is None:  # It totals the years on its left, or else those on its right.
-                neighbors = order[max(index - 1, 0) : index + 2]
-                column = next(filter(None, map(columns.get, neighbors)), self.cost_column)
+                neighbours = order[max(index - 1, 0) : index + 2]
+                column = next(filter(None, map(columns.get, neighbours)), self.cost_column)
             else:
                 column = self._resolve_column(name)
                 column = (

@@ -44,7 +44,7 @@ def find_best_total(instance):
         (ROWS + "Roads total,700,200,20\n", "5"),
     ],
 )
-def test_a_possible_total_is_settled_by_either_option(read_content, text, rows):
+def test_skip_rows_and_keep_rows_resolve_possible_total(read_content, text, rows):
     with pytest.raises(AmbiguousInputError, match=f"--skip-rows {rows}, or") as caught:
         read_content(HEADER + text, **OBJECTIVES)
     skip, keep = (resolution.options for resolution in caught.value.resolutions)
@@ -65,7 +65,7 @@ def test_a_possible_total_is_settled_by_either_option(read_content, text, rows):
         "West\nDam,120,45,4\nRoad,340,72,3\nEast\nPool,85,31,6\n\nDraft\n",
     ],
 )
-def test_rows_with_two_kinds_of_evidence_are_skipped(read_content, text):
+def test_read_skips_rows_with_two_kinds_of_evidence(read_content, text):
     assert read_content(HEADER + text, **OBJECTIVES).names == NAMES
 
 
@@ -81,13 +81,13 @@ def test_rows_with_two_kinds_of_evidence_are_skipped(read_content, text):
         "Budget software,Partial,30,40,2",
     ],
 )
-def test_a_project_that_resembles_a_total_is_kept(read_content, row):
+def test_read_keeps_project_resembling_total(read_content, row):
     lines = [line.replace(",", ",Partial,", 1) for line in ROWS.splitlines()]
     text = "\n".join(["name,scope,cost,value,risk", *lines, row, "Gate,Partial,9,9,9"])
     assert len(read_content(text, **OBJECTIVES).ids) == 5
 
 
-def test_ordinary_lists_are_rarely_questioned(read_content):
+def test_read_rarely_raises_for_ordinary_lists(read_content):
     rng, error_count = random.Random(0), 0
     for _ in range(100):
         rows = (
@@ -103,7 +103,7 @@ def test_ordinary_lists_are_rarely_questioned(read_content):
 
 
 @pytest.mark.parametrize("header", ["id,cost,value,risk\n", HEADER])
-def test_a_name_without_amounts_among_projects_is_incomplete(read_content, header):
+def test_read_reports_name_without_amounts_as_incomplete(read_content, header):
     with pytest.raises(AmbiguousInputError, match='row 3, column "cost": empty') as caught:
         read_content(header + ROWS.replace("340,72,3", ",,"), **OBJECTIVES)
     cells = [f"{cell.row}:{cell.column}=7" for cell in caught.value.cells]
@@ -121,12 +121,12 @@ def test_a_name_without_amounts_among_projects_is_incomplete(read_content, heade
         ({"ignore": "rsik"}, 'Did you mean "risk"'),
     ],
 )
-def test_invalid_reading_options_are_rejected(read_content, options, message):
+def test_read_rejects_invalid_options(read_content, options, message):
     with pytest.raises(mp.InputError, match=message):
         read_content(HEADER + ROWS, **OBJECTIVES, **options)
 
 
-def test_hidden_rows_are_read_and_listed(read_content):
+def test_read_includes_and_lists_hidden_rows(read_content):
     rows = [["id", "value"], *([f"p{number}", number] for number in range(5))]
     instance = read_content(build_workbook(hidden_rows=[3, 4], A=rows), "a.xlsx", maximize="value")
     assert len(instance.ids) == 5
@@ -134,17 +134,18 @@ def test_hidden_rows_are_read_and_listed(read_content):
 
 
 @pytest.mark.parametrize(("cell", "other"), [("2.400", "1,2"), ("2,400", "3.1")])
-def test_an_unused_column_does_not_settle_the_decimal_mark(read_content, cell, other):
+def test_decimal_mark_ignores_unused_column(read_content, cell, other):
     text = f"id;cost;value;risk;lots\na;{cell};1;1;{other}\nb;75;2;2;4\n"
     with pytest.raises(AmbiguousInputError, match=r'row 2, column "cost".*--decimal') as caught:
         read_content(text, **OBJECTIVES)
     readings = (
-        read_content(text, **OBJECTIVES, **each.options) for each in caught.value.resolutions
+        read_content(text, **OBJECTIVES, **resolution.options)
+        for resolution in caught.value.resolutions
     )
     assert [instance.projects[0]["cost"] for instance in readings] == [Decimal("2.4"), 2400]
 
 
-def test_a_typed_amount_follows_the_files_separator_or_is_questioned(read_content):
+def test_typed_amount_follows_file_separator_or_raises(read_content):
     text = "id;cost;value\na;1.000.000;1\nb;2.500;2\n"
     assert read_content(text, maximize="value", budget="4.000").limits[0].max == 4000
     with pytest.raises(mp.InputError, match=r'--budget: "4.125" could be 4.125 or 4125'):
@@ -153,18 +154,18 @@ def test_a_typed_amount_follows_the_files_separator_or_is_questioned(read_conten
 
 
 @pytest.mark.parametrize("cell", ["85²", "85⁷", "85①", "8½"])
-def test_a_footnote_mark_is_not_a_digit(read_content, cell):
+def test_read_excludes_footnote_mark_from_number(read_content, cell):
     with pytest.raises(mp.InputError, match=f'row 4, column "cost": "{cell}"'):
         read_content(HEADER + ROWS.replace("85", cell), **OBJECTIVES)
 
 
-def test_an_unquoted_thousands_comma_is_found_under_a_text_column(read_content):
+def test_read_detects_unquoted_thousands_comma_under_text_column(read_content):
     text = "name,cost,value,risk,owner\nDam,12,45,4,Ann\nRoad,3,400,72,3\nPool,85,31,6,\n"
     with pytest.raises(mp.InputError, match='row 3: "3,400" may be one number'):
         read_content(text, **OBJECTIVES)
 
 
-def test_currency_formats_must_agree_within_a_summed_column(read_content):
+def test_currency_formats_must_agree_within_summed_column(read_content):
     euros, pounds = "#,##0\\ [$€-407]", '"£"#,##0'
     rows = [["id", "cost", "value"], ["a", (5, euros), (1, pounds)], ["b", (6, euros), (2, pounds)]]
     assert read_content(build_workbook(A=rows), "a.xlsx", maximize="value", budget=9).ids == (
@@ -179,14 +180,14 @@ def test_currency_formats_must_agree_within_a_summed_column(read_content):
 
 
 @pytest.mark.parametrize(("total", "count"), [(200, 3), (100, 3), (500, 7), (1, 6)])
-def test_equal_parts_of_a_total_meet_it_from_both_sides(read_content, total, count):
+def test_equal_parts_of_total_meet_it_from_both_sides(read_content, total, count):
     rows = [["id", "cost", "value"], *([f"p{n}", total / count, 1] for n in range(count))]
     options = {"maximize": "value", "budget": total, "limit": f"cost>={total}"}
     assert find_best_total(read_content(build_workbook(A=rows), "a.xlsx", **options)) == count
 
 
 @pytest.mark.parametrize("sheet", ["projects", "limits"])
-def test_a_formula_without_a_result_is_never_blank(read_content, sheet):
+def test_read_raises_for_uncalculated_formula(read_content, sheet):
     book, stream = openpyxl.Workbook(), io.BytesIO()
     sheets = {
         "projects": [["id", "profit", "risk", "must"], ["a", 1, 1]],
@@ -210,7 +211,7 @@ def edit_workbook(content, old, new):
     return stream.getvalue()
 
 
-def test_a_calculated_zero_and_an_invalid_dimension_are_read(read_content):
+def test_read_accepts_calculated_zero_and_invalid_dimension(read_content):
     content = build_workbook(A=[["id", "profit", "risk"], ["a", 4, "=B2-4"]])
     content = edit_workbook(content, b' fullCalcOnLoad="1"', b"")
     content = edit_workbook(content, b'ref="A1:C2"', b'ref="A0:C2"')
@@ -226,12 +227,12 @@ def test_a_calculated_zero_and_an_invalid_dimension_are_read(read_content):
         *((other, False) for other in ("Cost saving (k€)", "Cost per unit", "Costume")),
     ],
 )
-def test_a_name_matches_only_with_a_unit_or_a_wildcard(heading, is_match):
+def test_column_name_matches_only_with_unit_or_wildcard(heading, is_match):
     assert match_columns("cost", [heading, "value"]) == [heading] * is_match
     assert match_columns("cost*", [heading, "value"]) == [heading]
 
 
-def test_the_beginning_of_a_heading_is_only_suggested(read_content):
+def test_heading_prefix_yields_only_suggestion(read_content):
     with pytest.raises(mp.InputError, match=r'Did you mean "risk cut"\?.*"risk\*"'):
         read_content(HEADER.replace("risk", "risk cut") + ROWS, **OBJECTIVES)
 
@@ -259,7 +260,7 @@ def test_rule_columns_under_other_headings(read_content, heading, cell, rule):
     ("heading", "cell"),
     [("Requries", "a"), ("Dependencies", "a permit"), ("Required by", "a"), ("Locked", "x")],
 )
-def test_a_doubtful_rule_column_names_the_option_that_ignores_it(read_content, heading, cell):
+def test_ambiguous_rule_column_error_names_ignore_option(read_content, heading, cell):
     with pytest.raises(AmbiguousInputError, match=f'--ignore "{heading}"'):
         read_content(f"id,profit,risk,{heading}\na,1,1,\nb,2,2,{cell}\n")
 
@@ -278,27 +279,27 @@ def read_with_limits(read_content, rows, name="limits", **options):
 
 
 @pytest.mark.parametrize("name", ["limits", "Constraints", "LIMIT"])
-def test_a_limit_holds_under_any_name_and_letter_case(read_content, name):
+def test_limit_applies_under_any_name_and_letter_case(read_content, name):
     assert (
         find_best_total(read_with_limits(read_content, [["cost", None, 100, "PARKS"]], name)) == 28
     )
 
 
-def test_a_sheet_of_limits_under_another_name_is_questioned(read_content):
+def test_read_raises_for_limits_sheet_under_other_name(read_content):
     with pytest.raises(AmbiguousInputError, match='"Caps" has the headings of a limits sheet'):
         read_with_limits(read_content, [["cost", None, 100]], "Caps")
     assert not read_with_limits(read_content, [["cost", None, 100]], "Caps", ignore="caps").limits
 
 
 @pytest.mark.parametrize("cell", ["40%", (0.4, "0%"), (0.4, "0.0 %")])
-def test_a_percentage_on_the_limits_sheet_is_a_share_of_the_budget(read_content, cell):
+def test_limits_sheet_reads_percentage_as_budget_share(read_content, cell):
     rows = [["cost", cell, None, "parks"]]
     assert read_with_limits(read_content, rows, budget=200).limits[-1].min == 80
     with pytest.raises(mp.InputError, match='row 2, column "min": .* has no defined base'):
         read_with_limits(read_content, rows)
 
 
-def test_a_percentage_limit_on_a_percentage_column_is_literal(read_content):
+def test_percentage_limit_stays_literal_on_percentage_column(read_content):
     rows = [["id", "risk"], ["a", (0.1, "0%")], ["b", (0.4, "0%")]]
     for content, name in ((build_workbook(A=rows), "a.xlsx"), ("id,risk\na,10%\nb,40%\n", "a.csv")):
         instance = read_content(content, name, maximize="count", limit="risk<=45%")
@@ -306,13 +307,13 @@ def test_a_percentage_limit_on_a_percentage_column_is_literal(read_content):
 
 
 @pytest.mark.parametrize(("first", "second"), [((0.05, "0%"), 15), ((4, '"$"0'), "€5")])
-def test_a_number_format_must_agree_with_the_other_cells(read_content, first, second):
+def test_read_raises_for_inconsistent_number_format(read_content, first, second):
     content = build_workbook(A=[["id", "value"], ["a", first], ["b", second]])
     with pytest.raises(mp.InputError, match='row 3, column "value"'):
         read_content(content, "a.xlsx", maximize="value")
 
 
-def test_a_merged_number_is_a_label_unless_it_is_summed(read_content):
+def test_read_treats_merged_number_as_label_unless_summed(read_content):
     rows = [["id", "phase", "value"], ["a", 2, 5], ["b", None, 7], ["c", 3, 1]]
     content = build_workbook(["B2:B3"], A=rows)
     assert get_column(read_content(content, "a.xlsx", maximize="value"), "phase") == [2, 2, 3]
@@ -327,26 +328,26 @@ def test_a_merged_number_is_a_label_unless_it_is_summed(read_content):
         ("META\nkey;value\nbudget;9\nPROJECTS\nproject_id;cost\n1;2\n", "a.pb", "Pabulib"),
     ],
 )
-def test_other_layouts_are_named(read_content, text, name, message):
+def test_read_names_unsupported_layout(read_content, text, name, message):
     with pytest.raises(mp.InputError, match=message):
         read_content(text, name, **OBJECTIVES)
 
 
 @pytest.mark.parametrize("suffix", [".json", ".csv", ".xlsx", ".html"])
-def test_a_saved_result_is_named(tmp_path, suffix):
+def test_read_names_saved_result(tmp_path, suffix):
     mp.write(mp.solve(mp.generate(6), threads=1), path := tmp_path / f"out{suffix}")
     with pytest.raises(mp.InputError, match="this is a saved result"):
         mp.read(path)
 
 
-def test_reading_text_leaves_the_csv_module_unchanged(read_content):
+def test_reading_text_leaves_csv_module_unchanged(read_content):
     limit = csv.field_size_limit()
     with pytest.raises(mp.InputError, match="row 5: a cell has more than"):
         read_content(HEADER + ROWS + "x" * (limit + 1), **OBJECTIVES)
     assert csv.field_size_limit() == limit
 
 
-def test_a_preview_needs_no_objective(tmp_path):
+def test_preview_works_without_objective(tmp_path):
     (path := tmp_path / "a.csv").write_text("Plan\nname,2027,2028\nDam,1,2\nRoad,3,4\nTotal,4,6\n")
     preview = preview_file(path)
     assert preview.rows == [(3, ["Dam", "1", "2"]), (4, ["Road", "3", "4"])]

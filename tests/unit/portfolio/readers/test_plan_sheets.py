@@ -64,7 +64,7 @@ def format_csv(rows, delimiter=","):
 
 
 @pytest.mark.parametrize("kind", ["csv", "tsv", "xlsx", "frame"])
-def test_a_plan_reads_the_same_in_every_format(read_content, kind):
+def test_read_gives_same_plan_for_all_formats(read_content, kind):
     if kind == "frame":
         instance = mp.Instance.from_frame(
             pd.DataFrame(dict(zip(PLAN[0], row, strict=False)) for row in PLAN[1:]), **YEARS
@@ -176,19 +176,19 @@ def test_limit_expressions(read_content, text, expected):
         ({"maximize": "worst 10% of benefit"}, "needs uncertain amounts"),
     ],
 )
-def test_a_fault_in_a_plan_gets_its_cause(read_content, options, message):
+def test_plan_error_names_cause(read_content, options, message):
     with pytest.raises(mp.InputError, match=message):
         read_content(format_csv(PLAN), **YEARS | options)
 
 
 @pytest.mark.parametrize("spelling", ["PIPE", "pipe.", "ｐｉｐｅ"])
-def test_options_under_two_spellings_of_an_id_are_not_two_projects(read_content, spelling):
+def test_read_rejects_options_with_two_id_spellings(read_content, spelling):
     rows = [*PLAN[:3], [spelling, *PLAN[3][1:]], *PLAN[4:]]
     with pytest.raises(mp.InputError, match='row 4: the id .* is almost that of "pipe", in row 3'):
         read_content(format_csv(rows), **YEARS)
 
 
-def test_similar_ids_with_the_same_options_are_two_projects(read_content):
+def test_read_separates_similar_ids_with_same_options(read_content):
     text = "id,option,profit,risk\nA,full,2,2\nA,half,1,1\na,full,4,4\na,half,3,3\n"
     assert read_content(text, option_column="option").ids == ("A", "a")
 
@@ -201,7 +201,7 @@ def test_year_and_estimate_columns_have_no_effect_until_declared(read_content):
     assert re.search('--periods 2027-2028.*--uncertain "gain"', " ".join(instance.source.notes))
 
 
-def test_a_cost_with_a_duration_is_spread_and_other_columns_take_years(read_content):
+def test_read_spreads_cost_over_duration_and_keeps_year_columns(read_content):
     text = (
         "id,cost,duration,start,staff 2028,staff 2029,benefit\na,100,3,2027,,2,1\nb,9,,2029,,,1\n"
     )
@@ -212,7 +212,7 @@ def test_a_cost_with_a_duration_is_spread_and_other_columns_take_years(read_cont
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_slip_never_moves_spend_past_the_last_budgeted_year(read_content, seed):
+def test_slip_never_moves_spend_past_last_budgeted_year(read_content, seed):
     rng, years = random.Random(seed), list(range(2030, 2036))
     rows = [[rng.choice([0, 0, 7]) for _ in years[:5]] + [0] for _ in range(12)]
     rows = [row for row in rows if any(row)]
@@ -237,12 +237,14 @@ def test_include_exclude_and_current_apply_to_json(read_content):
     options = {"objectives": {"gain": "max", "changes": "min"}, "include": "AA", "exclude": ["b"]}
     content = json.dumps({"projects": projects})
     front = mp.solve(read_content(content, "a.json", current="now", **options), threads=1)
-    assert [(list(each.projects), each.totals["changes"]) for each in front] == [(["a", "c"], 1)]
+    assert [(list(portfolio.projects), portfolio.totals["changes"]) for portfolio in front] == [
+        (["a", "c"], 1)
+    ]
     with pytest.raises(mp.InputError, match="--current COL"):
         read_content(content, "a.json", **options)
 
 
-def test_each_spelling_of_a_value_belongs_to_one_group(read_content):
+def test_for_each_merges_spellings_of_value(read_content):
     text = "id,ward\na,Old Town\nb,old  town.\nc,Docks\n"
     instance = read_content(text, maximize="count", limit="count<=1 for each ward")
     assert [limit.amounts.linear_coefficients.tolist() for limit in instance.limits] == [
@@ -251,13 +253,13 @@ def test_each_spelling_of_a_value_belongs_to_one_group(read_content):
     ]
 
 
-def test_where_keeps_the_options_of_a_project_together(read_content):
+def test_where_keeps_options_of_project_together(read_content):
     instance = read_content(format_csv(PLAN), **YEARS, where="ward=east", ignore="after")
     assert [option["id"] for option in instance.projects[0]["options"]] == ["long", "short"]
     assert instance.ids == ("pipe",)
 
 
-def test_a_users_own_changes_column_keeps_its_meaning(read_content):
+def test_read_preserves_user_changes_column(read_content):
     instance = read_content("id,changes,now\na,5,x\nb,7,\n", maximize="changes", current="now")
     assert mp.solve(instance, threads=1)[0].totals["changes"] == 12
 
@@ -268,7 +270,7 @@ ESTIMATES = (
 )
 
 
-def test_a_tail_objective_declares_the_estimates_in_use(read_content):
+def test_tail_objective_declares_used_estimates(read_content):
     objectives = ["profit", "Worst 10% of PROFIT"]
     instance = read_content(ESTIMATES, maximize=objectives, limit="worst 5% of cost<=25")
     document = instance.to_dict()
@@ -303,12 +305,12 @@ def test_a_tail_objective_declares_the_estimates_in_use(read_content):
         ({"uncertain": "cost", "cell": "1:cost=1"}, "not under the header"),
     ],
 )
-def test_a_fault_in_an_estimate_gets_its_cause(read_content, options, message):
+def test_estimate_error_names_cause(read_content, options, message):
     with pytest.raises(mp.InputError, match=message):
         read_content(ESTIMATES, **{"maximize": "profit", "uncertain": ["cost", "profit"]} | options)
 
 
-def test_a_range_of_totals_follows_the_yearly_profile(read_content):
+def test_total_range_follows_yearly_profile(read_content):
     text = "id,2027,2028,cost low,cost high,benefit\na,30,10,20,80,1\n"
     assert get_column(read_content(text, **YEARS, uncertain="cost"), "cost") == [
         {"low": [15, 5], "likely": [30, 10], "high": [60, 20]}
@@ -316,7 +318,7 @@ def test_a_range_of_totals_follows_the_yearly_profile(read_content):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_a_formula_equals_its_evaluation(seed):
+def test_formula_matches_reference_evaluation(seed):
     rng, values = random.Random(seed), {"cost": 3, "net-gain": -5, "staff 2027": 7, "CO2 (t)": 11}
 
     def generate_expression(depth):
@@ -357,13 +359,13 @@ def test_a_formula_equals_its_evaluation(seed):
         "a ** 2",
     ],
 )
-def test_a_formula_that_is_not_a_linear_sum_is_rejected(text):
+def test_formula_parser_rejects_nonlinear_expression(text):
     with pytest.raises(mp.InputError, match="^--metric: "):
         parse_formula(text, ["a", "b"], "--metric")
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_a_random_plan_survives_conversion_to_a_workbook(tmp_path, seed):
+def test_random_plan_round_trips_through_workbook(tmp_path, seed):
     instance = mp.Instance.from_dict(
         generate_plan(seed, scenarios=seed % 3 > 0, tails=seed % 3 > 1)
     )
@@ -373,7 +375,7 @@ def test_a_random_plan_survives_conversion_to_a_workbook(tmp_path, seed):
 
 
 @pytest.mark.parametrize("family", ["multi-year", "uncertain", "scenarios"])
-def test_generated_plans_convert_to_a_workbook(tmp_path, family):
+def test_generated_plans_convert_to_workbook(tmp_path, family):
     instance = mp.generate(12, family=family, **{"scenarios": 20} if family == "scenarios" else {})
     mp.write(instance, tmp_path / "plan.xlsx")
     actual = mp.read(tmp_path / "plan.xlsx")
@@ -385,7 +387,7 @@ def test_generated_plans_convert_to_a_workbook(tmp_path, family):
 
 
 @pytest.mark.parametrize("kind", ["basic", "multi-year", "uncertain"])
-def test_a_template_is_unchanged_by_saving_it_in_another_program(tmp_path, kind):
+def test_template_reads_same_after_resave(tmp_path, kind):
     write_template(path := tmp_path / "plan.xlsx", kind)
     expected = mp.read(path)
     sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, engine="openpyxl")

@@ -98,7 +98,7 @@ def test_read_converts_each_layout_to_its_schedule(read_content, text, expected)
         ),
     ],
 )
-def test_read_asks_for_the_role_of_an_unclear_column(read_content, text, heading, role, expected):
+def test_read_asks_for_role_of_unclear_column(read_content, text, heading, role, expected):
     text = text.replace("2028 (B)", heading := heading.replace("(B)", "(phase B)"))
     with pytest.raises(AmbiguousInputError, match=re.escape(f'column "{heading}"')) as raised:
         read_content(text, **PLAN)
@@ -125,7 +125,7 @@ def test_read_asks_for_the_role_of_an_unclear_column(read_content, text, heading
         ("id,2027,benefit,kind\na,1,5,x\nb,1,5,x; y", {"limit": "cost<=1 for each kind"}, "lists"),
     ],
 )
-def test_read_raises_input_error_for_a_contradictory_plan(read_content, text, options, message):
+def test_read_raises_input_error_for_contradictory_plan(read_content, text, options, message):
     with pytest.raises(mp.InputError, match=message):
         read_content(text, **PLAN | options)
 
@@ -143,7 +143,7 @@ def test_source_lists_every_column_as_used_or_unused(read_content):
     assert source.unused_columns == ("Priority", "Built", "Useful life (years)", "Population 2020")
 
 
-def test_options_lags_slip_signs_and_tags_reach_the_instance(read_content):
+def test_options_lags_slip_signs_and_tags_reach_instance(read_content):
     text = "id,Alternative,2027,benefit\na,full,9,5\na,half,4,3"
     assert [x["id"] for x in read_content(text, **PLAN).projects[0]["options"]] == ["full", "half"]
     text = "id,2027,benefit,Predecessor,Lag (months),Latest start\na,1,5,,,2027\nb,1,5,a,13,"
@@ -177,7 +177,7 @@ def test_parse_periods_expands_ranges_in_ascending_order(text, expected):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_calendar_locates_dates_like_the_datetime_module(seed):
+def test_calendar_locates_dates_like_datetime_module(seed):
     generator, calendar = random.Random(seed), Calendar(parse_periods("Q1 2027-Q4 2030", ""))
     for _ in range(100):
         date = datetime.date(2026, 1, 1) + datetime.timedelta(generator.randrange(2000))
@@ -216,7 +216,7 @@ PROJECTS = [["id", "2027 (£k)", "2028 (£k)", "benefit"], ["a", 100, 200, 5]]
         [["name", 2027, 2028], ["grant", 50, 50], ["loan", 100, 200], ["Total funding", 150, 250]],
     ],
 )
-def test_read_finds_the_same_budgets_in_each_layout(read_content, rows):
+def test_read_finds_same_budgets_in_each_layout(read_content, rows):
     content = build_workbook(projects=PROJECTS, budgets=rows)
     instance = read_content(content, "plan.xlsx", maximize="benefit")
     assert (instance.periods, [limit.max for limit in instance.limits]) == (
@@ -236,7 +236,7 @@ def test_read_finds_the_same_budgets_in_each_layout(read_content, rows):
         ("Scenarios", [["project", "boom", "bust"], ["a", 1, 2]], "may hold scenarios"),
     ],
 )
-def test_read_raises_input_error_for_an_unclear_sheet(read_content, name, rows, message):
+def test_read_raises_input_error_for_unclear_sheet(read_content, name, rows, message):
     options = {"periods": "2027-2028"} if name == "Funding" else {}
     with pytest.raises(mp.InputError, match=message):
         content = build_workbook(projects=PROJECTS, **{name: rows})
@@ -271,7 +271,7 @@ def test_read_asks_about_probabilities_beside_estimates(read_content):
         read_content(text, maximize="gain", uncertain="gain")
 
 
-def test_scenario_headings_give_weights_and_totals_are_skipped(read_content):
+def test_read_takes_weights_from_scenario_headings_and_skips_totals(read_content):
     scenarios = [
         ["project", "column", "boom (20%)", "bust 80%", "Average"],
         ["a", "gain", 500, -100, 200],
@@ -295,7 +295,7 @@ def add_namespace_prefixes(content):
 
 
 @pytest.mark.parametrize("convert_content", [bytes, add_namespace_prefixes])
-def test_struck_rows_and_uncalculated_formulas_are_found(read_content, convert_content):
+def test_read_detects_struck_rows_and_uncalculated_formulas(read_content, convert_content):
     workbook, stream = openpyxl.Workbook(), io.BytesIO()
     for row in (["id", "gain"], ["a", 1], ["b", 2], ["c", "=1+2"]):
         workbook.active.append(row)
@@ -308,7 +308,7 @@ def test_struck_rows_and_uncalculated_formulas_are_found(read_content, convert_c
         read_content(content, "plan.xlsx", maximize="gain", skip_rows=3)
 
 
-def test_a_converted_workbook_reads_the_same_after_it_is_saved_again(tmp_path):
+def test_converted_workbook_reads_same_after_resave(tmp_path):
     columns = {"probability": 0.3, "risk group": "x", "Depends on": "b", "End": "?", "FY28": "n"}
     gain = {"low": 1, "likely": 2, "high": 4}
     projects = [{"id": key, "cost": -1, "gain": gain, "fixed": 3} | columns for key in "ab"]
@@ -332,7 +332,7 @@ def test_replace_pins_only_to_allowed_starts():
             instance.replace(pin={"a": pin})
 
 
-def test_an_unlimited_period_ends_the_carry_over():
+def test_unlimited_period_ends_carry_over():
     limit = {"column": "cost", "per_period": True, "carry_over": True, "max": [5, None, 0]}
     projects = [{"id": "a", "cost": [5, 9, 9], "gain": 2}, {"id": "b", "cost": 6, "gain": 3}]
     document = {"periods": [1, 2, 3], "objectives": {"gain": "max"}, "limits": [limit]}

@@ -28,7 +28,7 @@ def write_workbook(path, rows, merged_ranges=()):
         (["Capital plan"], ["Project", 2027, 2028, "Benefit", "Risk"], "2028"),
     ],
 )
-def test_a_header_of_two_rows(tmp_path, upper, lower, second):
+def test_read_joins_two_header_rows(tmp_path, upper, lower, second):
     instance = mp.read(write_workbook(tmp_path / "a.xlsx", [upper, lower, *PLAN]), maximize=second)
     assert list(instance.ids) == ["Dam", "Road", "Park"] and get_column(instance, second) == [
         30,
@@ -38,7 +38,7 @@ def test_a_header_of_two_rows(tmp_path, upper, lower, second):
 
 
 @pytest.mark.parametrize("groups", [("North", "South"), (2027, 2028)])
-def test_a_merged_label_holds_for_each_of_its_rows(tmp_path, groups):
+def test_read_fills_merged_label_down(tmp_path, groups):
     labels = ["Group", groups[0], None, groups[1]]
     rows = [["Project", "Cost", "Opex", "Benefit", "Risk"], *PLAN]
     rows = [[label, *row] for label, row in zip(labels, rows, strict=True)]
@@ -49,7 +49,7 @@ def test_a_merged_label_holds_for_each_of_its_rows(tmp_path, groups):
     ]
 
 
-def test_a_merged_amount_is_not_counted_for_each_row(tmp_path):
+def test_read_does_not_repeat_merged_amount(tmp_path):
     rows = [["Project", "Benefit", "Risk"], ["Dam", 300, 4], ["Road", None, 7]]
     with pytest.raises(mp.InputError, match='row 3, column "Benefit": empty'):
         mp.read(write_workbook(tmp_path / "a.xlsx", rows, ["B2:B3"]), **OBJECTIVES)
@@ -63,7 +63,7 @@ def test_excels_tab_separated_text(tmp_path, encoding):
 
 
 @pytest.mark.parametrize("heading", ["Cost (k€)", "Cost £'000", "Cost, $M", "Cost in thousands"])
-def test_a_budget_in_currency_is_unclear_for_a_scaled_column(tmp_path, heading):
+def test_read_raises_for_currency_budget_on_scaled_column(tmp_path, heading):
     path = write_workbook(
         tmp_path / "a.xlsx", [["Project", heading, "Opex", "Benefit", "Risk"], *PLAN]
     )
@@ -72,13 +72,13 @@ def test_a_budget_in_currency_is_unclear_for_a_scaled_column(tmp_path, heading):
         mp.read(path, budget="€300,000", **OBJECTIVES)
 
 
-def test_a_small_workbook_with_a_vast_repeated_text_is_refused(tmp_path):
+def test_read_rejects_workbook_with_huge_repeated_text(tmp_path):
     path = write_workbook(tmp_path / "a.xlsx", [["x" * 30_000] * 100] * 100)
     with pytest.raises(mp.InputError, match="256 MB of text"):
         mp.read(path)
 
 
-def test_a_workbook_that_lost_bytes_is_refused(tmp_path):
+def test_read_rejects_truncated_workbook(tmp_path):
     whole = write_workbook(tmp_path / "a.xlsx", PLAN).read_bytes()
     assert zipfile.is_zipfile(io.BytesIO(cut := whole[:100] + whole[130:]))
     (tmp_path / "a.xlsx").write_bytes(cut)
@@ -101,6 +101,6 @@ def test_outline_numbers_do_not_hide_group_sums(read_content):
         ("Balance,20,", {"skip_incomplete": True}, 3),
     ],
 )
-def test_a_last_row_with_one_reading_is_not_questioned(read_content, row, options, expected_count):
+def test_read_accepts_unambiguous_last_row(read_content, row, options, expected_count):
     text = f"name,cost,value\nPier,60,90\nPond,50,60\nPath,40,55\n{row}\n"
     assert len(read_content(text, maximize="value", budget=100, **options).ids) == expected_count

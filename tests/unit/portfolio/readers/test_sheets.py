@@ -37,7 +37,7 @@ def build_rows(projects=CLEAN):
 
 
 def map_skipped_rows(instance):
-    return {each.row: each.reason for each in instance.source.skipped}
+    return {skipped_row.row: skipped_row.reason for skipped_row in instance.source.skipped}
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_numbers_as_people_write_them(text, value):
     ["TBD", "#DIV/0!", "12k", "$1.5m", "10-20", "09.08.2016", "1,2,3", "$68,807,81 5", "$", "10²"]
     + ["1$2", "NaN", "inf", "--5", "1/2", "<5", True, None],
 )
-def test_what_is_no_number(text):
+def test_parse_number_rejects_non_numbers(text):
     assert read_cell(text) is None
 
 
@@ -92,13 +92,13 @@ def test_what_is_no_number(text):
         (["5%", "15"], ["0.05", None]),
     ],
 )
-def test_a_column_settles_its_numbers_or_refuses_them(cells, values):
+def test_column_resolves_decimal_mark_or_raises(cells, values):
     numbers = parse_column(cells)
     assert numbers.values == [value and Decimal(value) for value in values]
     assert list(numbers.errors) == [index for index, value in enumerate(values) if value is None]
 
 
-def test_a_number_with_two_readings_is_refused_with_both(read_content):
+def test_ambiguous_number_error_gives_both_readings(read_content):
     with pytest.raises(mp.InputError, match=r'plan.csv: row 2, column "profit": .* 1.234 or 1234'):
         read_content("id;profit;risk\na;1.234;1\nb;2.345;2\n")
 
@@ -123,12 +123,12 @@ def test_a_number_with_two_readings_is_refused_with_both(read_content):
         (HEADER + BODY.replace(",120", ",£120.00")).encode("cp1252"),
     ],
 )
-def test_ordinary_variants_give_the_clean_instance(read_content, content):
+def test_ordinary_variants_give_clean_instance(read_content, content):
     assert read_content(content, budget=250).to_dict() == {"projects": CLEAN, "budget": 250}
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_every_row_of_a_messy_sheet_is_accounted_for(read_content, seed):
+def test_read_accounts_for_all_rows_of_messy_sheet(read_content, seed):
     rng, is_german = random.Random(seed), seed % 2
     rows, expected_costs = [["Capital plan"], [], ["Ref", "Title", "Cost\n(k)", "Benefit"]], {}
 
@@ -157,12 +157,12 @@ def test_every_row_of_a_messy_sheet_is_accounted_for(read_content, seed):
 @pytest.mark.parametrize(
     "row", ["ts,Total station upgrade,350.5,20,3", "Total,Fuel contract,10,20,3"]
 )
-def test_a_project_named_like_a_total_is_kept(read_content, row):
+def test_read_keeps_project_named_like_total(read_content, row):
     instance = read_content(HEADER + BODY + row)
     assert len(instance.ids) == 4
 
 
-def test_gaps_are_listed_at_once_or_skipped_on_request(read_content):
+def test_read_lists_all_missing_numbers_or_skips_on_request(read_content):
     text = HEADER + BODY + "a,A,TBD,1,1\nb,B,1,,#REF!\nc,C,,,\n"
     with pytest.raises(mp.InputError) as caught:
         read_content(text, budget=9)
@@ -209,7 +209,7 @@ def test_bad_input_gets_its_cause(read_content, text, options, message):
 
 
 @pytest.mark.parametrize("kind", ["csv", "xlsx", "json", "frame"])
-def test_options_mean_the_same_on_every_format(read_content, kind):
+def test_options_mean_same_on_every_format(read_content, kind):
     projects = [
         {"id": "a", "Country": "North", "Total price": 1000, "Rating": "Red", "Year": 2026},
         {"id": "b", "Country": "north", "Total price": 3000, "Rating": "green", "Year": 2027},
@@ -239,8 +239,8 @@ def test_options_mean_the_same_on_every_format(read_content, kind):
     assert instance.objectives == {"count": "max", "Rating": "min"}
     assert (instance.ids, instance.source.incomplete) == (("a", "b"), ("d",))
     assert {
-        (each.column, each.min, each.max, *each.amounts.linear_coefficients)
-        for each in instance.limits
+        (limit.column, limit.min, limit.max, *limit.amounts.linear_coefficients)
+        for limit in instance.limits
     } == {
         ("Total price", None, 3500, 1000, 3000),
         (None, None, 2, 1, 1),
@@ -250,7 +250,7 @@ def test_options_mean_the_same_on_every_format(read_content, kind):
     }
 
 
-def test_rules_and_links_follow_the_projects_that_are_left_out(read_content):
+def test_read_adjusts_rules_and_links_to_skipped_projects(read_content):
     document = {
         "projects": CLEAN,
         "budget": 10,
@@ -280,14 +280,14 @@ def test_workbook_cells_and_source(read_content):
     assert source.sha256 == hashlib.sha256(content).hexdigest()
 
 
-def test_two_sheets_that_fit_need_a_choice(read_content):
+def test_read_raises_for_two_matching_sheets(read_content):
     content = build_workbook(Old=build_rows(), New=build_rows()[:2])
     with pytest.raises(mp.InputError, match='"Old", "New". Choose one with --sheet'):
         read_content(content, "plan.xlsx")
     assert read_content(content, "plan.xlsx", sheet="new").ids == ("crm",)
 
 
-def test_errors_and_formulas_never_calculated_are_not_zero(read_content):
+def test_read_never_treats_errors_or_uncalculated_formulas_as_zero(read_content):
     rows = [*build_rows(), ["a", "A", 1, "=C2*2", 1]]
     with pytest.raises(
         mp.InputError, match='sheet "Plan"(.|\n)*row 5, column "profit": "a formula'
@@ -301,7 +301,7 @@ def test_errors_and_formulas_never_calculated_are_not_zero(read_content):
         read_content(stream.getvalue(), "plan.xlsx")
 
 
-def test_huge_workbooks_are_refused_before_they_are_loaded(read_content):
+def test_read_rejects_huge_workbook_before_loading(read_content):
     stream = io.BytesIO()
     with xlsxwriter.Workbook(stream) as book:
         sheet = book.add_worksheet()
@@ -316,7 +316,7 @@ def test_huge_workbooks_are_refused_before_they_are_loaded(read_content):
         read_content(stream.getvalue(), "plan.xlsx")
 
 
-def test_a_converted_workbook_keeps_a_project_called_total(tmp_path):
+def test_converted_workbook_keeps_project_named_total(tmp_path):
     projects = [*CLEAN, {"id": "Total", "cost": 900, "profit": 900, "risk": 90, "ward": "007"}]
     write_instance(mp.Instance.from_dict({"projects": projects}), tmp_path / "plan.xlsx")
     assert mp.read(tmp_path / "plan.xlsx").to_dict()["projects"] == projects
@@ -355,7 +355,7 @@ def test_short_files_keep_their_letters(text, encoding):
     assert decode_text(text.encode(encoding), None)[0] == text
 
 
-def test_a_row_of_column_numbers_is_no_project(tmp_path):
+def test_read_skips_column_number_row(tmp_path):
     path = tmp_path / "form.csv"
     path.write_text("no,name,profit,risk\n1,2,3,4\n1,Dam,50,5\n2,Pool,20,9\n3,Park,11,1\n")
     assert mp.read(path).names == ("Dam", "Pool", "Park")

@@ -37,7 +37,7 @@ def read_with_sheet(tmp_path):
 
 
 @pytest.mark.parametrize("heading", ["Mandatory Y/N", "Mandatory flag"])
-def test_a_flag_suffix_does_not_hide_a_must_column(read_content, heading):
+def test_read_detects_must_column_with_flag_suffix(read_content, heading):
     instance = read_content(format_projects(heading, "N,N,N,Y"), **OPTIONS)
     assert compute_best_benefit(instance) == 111
 
@@ -55,7 +55,7 @@ def test_a_flag_suffix_does_not_hide_a_must_column(read_content, heading):
         ("Choose one", "site,,site,"),
     ],
 )
-def test_a_column_that_may_hold_rules_is_questioned(read_content, heading, cells):
+def test_read_raises_for_possible_rule_column(read_content, heading, cells):
     text = format_projects(heading, cells)
     with pytest.raises(mp.InputError, match=f'"{heading}" may hold rules'):
         read_content(text, **OPTIONS)
@@ -66,12 +66,12 @@ def test_a_column_that_may_hold_rules_is_questioned(read_content, heading, cells
     ("heading", "cells"),
     [("Staff needed", "2,1,,3"), ("Permit required", "Y,N,N,Y"), ("Relies on", "grant,,,")],
 )
-def test_a_descriptive_column_is_plain_data(read_content, heading, cells):
+def test_read_treats_descriptive_column_as_data(read_content, heading, cells):
     assert not read_content(format_projects(heading, cells), **OPTIONS).rules
 
 
 @pytest.mark.parametrize("heading", ["Depends on", "Prerequisite(s)"])
-def test_a_sheet_of_pairs_holds_rules(read_with_sheet, heading):
+def test_read_takes_rules_from_pairs_sheet(read_with_sheet, heading):
     rows = [("Project", heading, "Notes"), ("Alpha", "Beta", "shared site")]
     assert compute_best_benefit(read_with_sheet("Dependencies", rows, **OPTIONS)) == 115
 
@@ -84,13 +84,13 @@ def test_a_sheet_of_pairs_holds_rules(read_with_sheet, heading):
         ("Sheet2", [("Project", "Depends on"), ("Alpha", "Beta")]),
     ],
 )
-def test_a_sheet_that_may_hold_constraints_is_questioned(read_with_sheet, name, rows):
+def test_read_raises_for_possible_constraint_sheet(read_with_sheet, name, rows):
     with pytest.raises(mp.InputError, match=f'--ignore "{name}"'):
         read_with_sheet(name, rows, **OPTIONS)
     assert len(read_with_sheet(name, rows, **OPTIONS, ignore=name).limits) == 1
 
 
-def test_a_budget_outside_the_table_is_questioned(read_content, read_with_sheet):
+def test_read_raises_for_budget_outside_table(read_content, read_with_sheet):
     with pytest.raises(mp.InputError, match=r'"Inputs", row 1 .* looks like a budget'):
         read_with_sheet("Inputs", [("Budget", 100)], maximize="benefit")
     text = "Budget,100\n\n" + format_projects("Notes", ",,,")
@@ -100,26 +100,26 @@ def test_a_budget_outside_the_table_is_questioned(read_content, read_with_sheet)
     assert read_content(text, **OPTIONS).limits[0].max == 100
 
 
-def test_a_currency_column_must_have_one_value(read_content):
+def test_read_rejects_mixed_currency_column(read_content):
     with pytest.raises(mp.InputError, match='row 4, column "Currency": the cost is in JPY'):
         read_content(format_projects("Currency", "USD,$,JPY,usd"), **OPTIONS)
     assert len(read_content(format_projects("Currency", "USD,$,,usd"), **OPTIONS).ids) == 4
 
 
-def test_rows_with_one_id_and_an_option_are_alternatives_without_periods(read_content, tmp_path):
+def test_read_treats_option_rows_as_alternatives_without_periods(read_content, tmp_path):
     assert compute_best_benefit(read_content(ALTERNATIVES, **OPTIONS)) == 90
     assert compute_best_benefit(read_content(ALTERNATIVES, **OPTIONS, role="option=data")) == 140
     mp.write(read_content(ALTERNATIVES, **OPTIONS, option_column="option"), tmp_path / "plan.xlsx")
     assert compute_best_benefit(mp.read(tmp_path / "plan.xlsx")) == 90
 
 
-def test_a_typed_limit_on_changes_is_for_the_whole_plan(read_content):
+def test_typed_changes_limit_covers_whole_plan(read_content):
     text = format_projects("today", "x,,,")
     with pytest.raises(mp.InputError, match="whole plan"):
         read_content(text, **OPTIONS, current="today", limit="changes<=1 where name=Beta")
 
 
-def test_an_unknown_column_of_starts_is_questioned(read_content):
+def test_read_raises_for_unknown_start_column(read_content):
     options = {"maximize": "benefit", "periods": "2027-2028", "limit": "cost<=90 per year"}
     cells = "2027,2028,2028,2027"
     with pytest.raises(mp.InputError, match='"Year" may schedule the projects'):
@@ -129,7 +129,7 @@ def test_an_unknown_column_of_starts_is_questioned(read_content):
     assert compute_best_benefit(instance) == 115
 
 
-def test_a_sheet_of_yearly_budgets_is_applied_or_questioned(read_with_sheet):
+def test_read_applies_yearly_budget_sheet_or_raises(read_with_sheet):
     rows = [("Fund", 2027, 2028), ("Capital", 100, 0)]
     with pytest.raises(mp.InputError, match='"Budget" looks like yearly budgets'):
         read_with_sheet("Budget", rows, maximize="benefit")
@@ -141,6 +141,6 @@ def test_a_sheet_of_yearly_budgets_is_applied_or_questioned(read_with_sheet):
     "limit",
     ["at least 60% of spend in equity areas", "share of cost>=60% where equity='Yes'"],
 )
-def test_a_share_of_a_flag_column(read_content, limit):
+def test_share_limit_accepts_flag_column(read_content, limit):
     text = format_projects("Equity", "yes,no,Yes,no")
     assert compute_best_benefit(read_content(text, maximize="benefit", limit=limit)) == 205

@@ -48,7 +48,10 @@ SPECIAL_TEXTS += [
 
 
 def build_projects(*ids, **columns):
-    return [{"id": each} | {key: cells.get(each) for key, cells in columns.items()} for each in ids]
+    return [
+        {"id": project_id} | {key: cells.get(project_id) for key, cells in columns.items()}
+        for project_id in ids
+    ]
 
 
 def read_rules(projects, omitted_ids=()):
@@ -74,14 +77,14 @@ def read_rules(projects, omitted_ids=()):
         ("depot, NORTH; a", ["007", "a"]),
     ],
 )
-def test_a_cell_lists_ids_or_names(cell, ids):
+def test_rule_cell_accepts_ids_or_names(cell, ids):
     names = {"007": "Depot, north"}
     projects = build_projects("p", "a", "007", "1.10", "x, y", name=names, Requires={"p": cell})
     assert read_rules(projects) == ([{"project": "p", "requires": ids}], [])
     assert list(projects[0]) == ["id", "name"]
 
 
-def test_each_rule_column():
+def test_read_rule_columns():
     columns = {
         "EXCLUDES": {"a": "b, c", "b": "a", "c": "none", "d": "-"},
         "At most one": {"a": "Site", "b": "site.; 7", "c": 7},
@@ -93,7 +96,7 @@ def test_each_rule_column():
     assert "free to choose" in notes[0]
 
 
-def test_needing_a_left_out_project_rules_a_project_out():
+def test_needing_left_out_project_rules_project_out():
     projects = build_projects("a", "b", requires={"a": "b, gone"}, excludes={"b": "gone"})
     rules, notes = read_rules(projects, ["gone"])
     assert rules == [{"exclude": ["a"]}]
@@ -109,7 +112,7 @@ def test_needing_a_left_out_project_rules_a_project_out():
         ("must", "maybe", 'row 3, column "must": .*"maybe"'),
     ],
 )
-def test_a_bad_rule_cell_is_named(column, cell, message):
+def test_error_names_bad_rule_cell(column, cell, message):
     names = {"crm": "Twin", "sso": "Twin"}
     with pytest.raises(mp.InputError, match=message):
         read_rules(build_projects("crm", "sso", name=names, **{column: {"sso": cell}}))
@@ -170,7 +173,7 @@ def test_sheets_as_people_type_them():
         ("settings", [["budget", 4], ["budget", 5]], "set twice"),
     ],
 )
-def test_a_fault_in_a_sheet_names_its_location(sheet, rows, message):
+def test_sheet_error_names_location(sheet, rows, message):
     with pytest.raises(mp.InputError, match=f'sheet "{sheet}".*{message}'):
         read_extra_sheets(**{sheet: rows})
 
@@ -189,12 +192,12 @@ def generate_document(seed):
 
     projects = [
         {
-            "id": each,
+            "id": project_id,
             "name": rng.choice(SPECIAL_TEXTS),
             "area": rng.choice(["north", "a=b; c", "007"]),
         }
         | {column: generate_number() for column in ("cost", "=gain", "Risk 2027")}
-        for each in ids
+        for project_id in ids
     ]
     return {
         "name": rng.choice(SPECIAL_TEXTS),
@@ -215,7 +218,7 @@ def generate_document(seed):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_json_to_workbook_to_json_is_the_same_instance(tmp_path, seed):
+def test_instance_round_trips_through_workbook(tmp_path, seed):
     instance = mp.Instance.from_dict(generate_document(seed))
     mp.write(instance, tmp_path / "plan.xlsx")
     mp.write(mp.read(tmp_path / "plan.xlsx"), tmp_path / "plan.json")
@@ -226,15 +229,15 @@ def test_json_to_workbook_to_json_is_the_same_instance(tmp_path, seed):
         assert not [name for name in archive.namelist() if b"<f>" in archive.read(name)]
 
 
-def test_a_rule_too_long_for_a_cell_goes_on_to_the_right(tmp_path):
+def test_long_rule_continues_in_next_cells(tmp_path):
     ids = [f"project number {number:030}" for number in range(900)]
-    projects = [{"id": each, "profit": 2, "risk": 1} for each in ids]
+    projects = [{"id": project_id, "profit": 2, "risk": 1} for project_id in ids]
     instance = mp.Instance.from_dict({"projects": projects, "rules": [{"at_most_one": ids}]})
     mp.write(instance, tmp_path / "plan.xlsx")
     assert mp.read(tmp_path / "plan.xlsx").rules == instance.rules
 
 
-def test_what_a_workbook_cannot_keep_is_refused(tmp_path):
+def test_convert_rejects_unrepresentable_instance(tmp_path):
     instance = mp.Instance.from_dict({"projects": [{"id": " a", "profit": 2, "risk": 1}]})
     with pytest.raises(mp.InputError, match='" a"'):
         mp.write(instance, tmp_path / "plan.xlsx")
@@ -251,8 +254,8 @@ def test_rules_of_incomplete_projects_still_bind(tmp_path):
         mp.read(path, skip_incomplete=True)
 
 
-def test_a_share_is_of_the_columns_own_cap(tmp_path):
-    projects = [{"id": each, "profit": 1, "risk": 1, "hours": 50} for each in "abcd"]
+def test_share_refers_to_cap_of_same_column(tmp_path):
+    projects = [{"id": project_id, "profit": 1, "risk": 1, "hours": 50} for project_id in "abcd"]
     path = tmp_path / "plan.json"
     path.write_text(json.dumps({"projects": projects, "limits": [{"column": "hours", "max": 100}]}))
     assert mp.read(path, limit="hours>=80%").limits[-1].min == 80

@@ -16,12 +16,11 @@ from moportfolio.core.text import format_truncated_list
 from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
 from moportfolio.formats.tabular.labels import TotalLabel, find_total_labels
 from moportfolio.formats.tabular.numbers import read_cell
-from moportfolio.formats.tabular.table import count_filled
+from moportfolio.formats.tabular.spans import is_year
+from moportfolio.formats.tabular.sums import find_unlabelled_sums, remove_row_counters
+from moportfolio.formats.tabular.table import Skipped, count_filled
+from moportfolio.formats.tabular.totals import RowKind, TotalDetector
 from moportfolio.formats.values import Cell, format_cell
-from moportfolio.portfolio.readers.spreadsheet.spans import is_year
-from moportfolio.portfolio.readers.spreadsheet.sums import find_unlabelled_sums, remove_row_counters
-from moportfolio.portfolio.readers.spreadsheet.totals import RowKind, TotalDetector
-from moportfolio.portfolio.schema.source import Skipped
 
 MAX_EXCERPT_LENGTH = 80
 MAX_LISTED_ROWS = 10
@@ -168,19 +167,21 @@ class RowClassifier:
             boundaries.add(len(totals.project_indices))
             totals.end_block(index, outcome in (RowKind.TOTAL, RowKind.POSSIBLE_TOTAL))
         indices = totals.project_indices
-        suspects = {
+        ambiguous_rows = {
             indices[position]: RowKind.POSSIBLE_TOTAL
             for position in find_unlabelled_sums(self._evidence[indices], boundaries)
         }
         if self._is_capacity_row(indices):
-            suspects[indices[-1]] = RowKind.POSSIBLE_LIMIT
+            ambiguous_rows[indices[-1]] = RowKind.POSSIBLE_LIMIT
         for index in indices:
-            if index not in suspects or self._is_known_project(index):
+            if index not in ambiguous_rows or self._is_known_project(index):
                 result.project_indices.append(index)
-            elif totals.lacks_description(index) and suspects[index] is RowKind.POSSIBLE_TOTAL:
+            elif (
+                totals.lacks_description(index) and ambiguous_rows[index] is RowKind.POSSIBLE_TOTAL
+            ):
                 self._skip_row(result, index, RowKind.TOTAL.value)
             else:
-                result.ambiguous[index] = suspects[index]
+                result.ambiguous[index] = ambiguous_rows[index]
         for index in list(result.ambiguous) if layout.skips_incomplete else ():
             if np.isnan(self._summed[index]).any():  # it is left out on either reading
                 del result.ambiguous[index]

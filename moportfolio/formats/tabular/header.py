@@ -1,7 +1,7 @@
-"""Finds the sheet and the row that name the projects' columns."""
+"""Finds the sheet and the row that name the columns."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 from moportfolio.core.errors import (
@@ -13,9 +13,9 @@ from moportfolio.core.errors import (
 )
 from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
 from moportfolio.formats.tabular.numbers import read_cell
+from moportfolio.formats.tabular.spans import is_year
 from moportfolio.formats.tabular.table import Grid, count_filled, format_column_letters
 from moportfolio.formats.values import Cell, format_cell
-from moportfolio.portfolio.readers.spreadsheet.spans import is_year
 
 MAX_COLUMNS = 2_000
 MAX_SEARCHED_ROWS = 100
@@ -52,28 +52,61 @@ def choose_project_sheet(grids: Sequence[Grid], expected_names: Collection[str])
     return candidates[0]
 
 
+def select_header[Row, Layout](
+    rows: Iterable[Row],
+    list_layouts: Callable[[int, Row], Iterable[tuple[tuple[int, ...], Layout]]],
+    is_record: Callable[[Row, Layout], bool],
+) -> tuple[int, Layout] | None:
+    """Return the index and the layout of the best header above the first record, if any.
+
+    Args:
+        rows: The non-empty rows. A title among them may look like a header.
+        list_layouts: Yields each way to read the row at an index as the header, after its rank.
+            The lowest rank wins, and then the earliest row.
+        is_record: Tests whether a row holds data under the best layout so far.
+    """
+    best: tuple[tuple[int, ...], int, Layout] | None = None
+    for index, row in enumerate(islice(rows, MAX_SEARCHED_ROWS)):
+        if best and is_record(row, best[2]):
+            break
+        for rank, layout in list_layouts(index, row):
+            if not best or rank < best[0]:
+                best = rank, index, layout
+    return best and best[1:]
+
+
 def find_header(grid: Grid, expected_names: Collection[str]) -> int:
     """Return the index of the row above the amounts with most expected names, then most cells."""
-    filled_rows = ((index, row) for index, row in enumerate(grid.rows) if count_filled(row))
-    top_rows = [
-        (index, list(islice((cell for cell in row if cell is not None), MAX_COLUMNS + 1)))
-        for index, row in islice(filled_rows, MAX_SEARCHED_ROWS)
+    filled_rows = (index for index, row in enumerate(grid.rows) if count_filled(row))
+    indices = list(islice(filled_rows, MAX_SEARCHED_ROWS))
+    rows = [
+        list(islice((cell for cell in grid.rows[index] if cell is not None), MAX_COLUMNS + 1))
+        for index in indices
     ]
-    widths = sorted(len(cells) for _, cells in top_rows)
-    typical_width = widths[len(widths) * 3 // 4]
-    best_index, best_score = top_rows[0][0], (-1, 0)
-    for index, cells in top_rows:
-        if 2 * len(cells) <= typical_width:
-            continue
-        score = (_count_matches(cells, expected_names), len(cells))
-        # Years are common as headings.
-        has_amounts = any(read_cell(cell) and not is_year(cell) for cell in cells)
-        if has_amounts and score[0] <= max(best_score[0], 0):
-            if best_score[0] > 0 and best_score[1] >= typical_width:
-                break
-        elif score > best_score:
-            best_index, best_score = index, score
-    return best_index
+    typical_width = sorted(map(len, rows))[len(rows) * 3 // 4]
+
+    def has_amounts(cells: Sequence[Cell]) -> bool:
+        return any(read_cell(cell) and not is_year(cell) for cell in cells)  # years are headings
+
+    def list_layouts(
+        _: int, cells: Sequence[Cell]
+    ) -> Iterator[tuple[tuple[int, ...], tuple[int, int]]]:
+        match_count, is_numeric = _count_matches(cells, expected_names), has_amounts(cells)
+        if 2 * len(cells) > typical_width and (match_count or not is_numeric):
+            yield (-match_count, is_numeric, -len(cells)), (match_count, len(cells))
+
+    def is_record(cells: Sequence[Cell], layout: tuple[int, int]) -> bool:
+        match_count, width = layout
+        return (
+            match_count > 0
+            and width >= typical_width
+            and 2 * len(cells) > typical_width
+            and has_amounts(cells)
+            and _count_matches(cells, expected_names) <= match_count
+        )
+
+    header = select_header(rows, list_layouts, is_record)
+    return indices[header[0] if header else 0]
 
 
 def validate_orientation(grid: Grid, expected_names: Collection[str]) -> None:

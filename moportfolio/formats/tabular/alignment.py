@@ -7,10 +7,10 @@ from itertools import pairwise
 from moportfolio.core.errors import InputError, quote_text
 from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
 from moportfolio.formats.tabular.flags import is_placeholder, normalize_keyword
+from moportfolio.formats.tabular.headings import REMARK_HEADINGS
 from moportfolio.formats.tabular.numbers import read_cell
 from moportfolio.formats.tabular.table import Grid, count_filled
 from moportfolio.formats.values import Cell
-from moportfolio.portfolio.readers.spreadsheet.records import REMARK_HEADINGS
 
 _LEADING_GROUP = re.compile(r"\D{0,4}[1-9]\d{0,2}")
 _TRAILING_GROUP = re.compile(r"\d{3}(?:\.\d+)?\D{0,4}")

@@ -17,14 +17,14 @@ from moportfolio.formats.tabular.labels import (
     is_statistic_label,
     starts_with_statistic,
 )
-from moportfolio.formats.values import Cell
-from moportfolio.portfolio.readers.spreadsheet.sums import (
+from moportfolio.formats.tabular.sums import (
     ROUNDING_TOLERANCE,
     Comparison,
     RunningStatistics,
     SumMatch,
     find_following_sums,
 )
+from moportfolio.formats.values import Cell
 
 _STRONG_LABELS = (TotalLabel.QUALIFIED, TotalLabel.WORD_ONLY)
 _STATISTIC_TESTS = (is_statistic_label, starts_with_statistic)
@@ -105,8 +105,8 @@ class TotalDetector:
         comparison = self._compare_row(index, min_row_count=2)
         if 2 * comparison.equal_count > comparison.amount_count and not comparison.outside_count:
             return RowKind.TOTAL
-        is_suspect = comparison.is_plausible_sum or comparison.is_largest
-        return RowKind.POSSIBLE_TOTAL if is_suspect else RowKind.PROJECT
+        is_ambiguous = comparison.is_plausible_sum or comparison.is_largest
+        return RowKind.POSSIBLE_TOTAL if is_ambiguous else RowKind.PROJECT
 
     def _is_rough_final_sum(self, index: int) -> bool:
         """Test for a last row that is near the sums of all projects, as a rounded total is."""
@@ -149,20 +149,20 @@ class TotalDetector:
         is_sparse = self.lacks_description(index)
         # A label in a comment or a category says little about a row that has its own name.
         has_name = any(row[column] is not None for column in self._label_indices)
-        own = [
+        row_labels = [
             label
             for column, label in labels.items()
             if column in self._label_indices or is_sparse or not has_name
         ]
         if any(self._is_marker(column, row[column]) for column in labels):
             return RowKind.TOTAL
-        if not own:
-            is_suspect = TotalLabel.QUALIFIED in labels.values()
+        if not row_labels:
+            is_ambiguous = TotalLabel.QUALIFIED in labels.values()
             comparison = self._compare_row(index, min_row_count=2)
             if TotalLabel.WORD_ONLY in labels.values():
-                is_suspect |= comparison.is_sum and not comparison.outside_count
-            return RowKind.POSSIBLE_TOTAL if is_suspect else RowKind.PROJECT
-        label = min(own, key=lambda each: each.value)
+                is_ambiguous |= comparison.is_sum and not comparison.outside_count
+            return RowKind.POSSIBLE_TOTAL if is_ambiguous else RowKind.PROJECT
+        label = min(row_labels, key=lambda item: item.value)
         if label is TotalLabel.QUALIFIED or (label is TotalLabel.WORD_ONLY and is_sparse):
             return RowKind.TOTAL
         is_mention = label is TotalLabel.MENTION
@@ -171,12 +171,12 @@ class TotalDetector:
         if is_mention and not is_sparse:
             if is_exact and (comparison.amount_count > 1 or np.isnan(self._amounts[index]).any()):
                 return RowKind.TOTAL
-            is_suspect = is_exact or self._repeats_previous_row(index)
+            is_ambiguous = is_exact or self._repeats_previous_row(index)
             if usual_count <= 1:  # only its amounts distinguish it from a total
-                is_suspect |= comparison.is_sum and not comparison.outside_count
-                is_suspect |= comparison.near_count == comparison.amount_count > 0
-                is_suspect |= comparison.is_largest and self._is_block_end(index)
-            return RowKind.POSSIBLE_TOTAL if is_suspect else RowKind.PROJECT
+                is_ambiguous |= comparison.is_sum and not comparison.outside_count
+                is_ambiguous |= comparison.near_count == comparison.amount_count > 0
+                is_ambiguous |= comparison.is_largest and self._is_block_end(index)
+            return RowKind.POSSIBLE_TOTAL if is_ambiguous else RowKind.PROJECT
         is_described = usual_count > 1 and not is_sparse
         is_contradicted = comparison.outside_count > 0 and (is_described or is_mention)
         if (comparison.is_sum and not is_contradicted) or index in self._following_sums:
@@ -186,8 +186,8 @@ class TotalDetector:
             return RowKind.TOTAL
         if is_sparse and comparison.is_plausible_sum and not is_contradicted:
             return RowKind.TOTAL
-        is_suspect = comparison.is_plausible_sum or comparison.is_largest
-        if (is_described or is_mention) and not is_suspect:
+        is_ambiguous = comparison.is_plausible_sum or comparison.is_largest
+        if (is_described or is_mention) and not is_ambiguous:
             return RowKind.PROJECT
         return RowKind.POSSIBLE_TOTAL
 
@@ -200,7 +200,7 @@ class TotalDetector:
             if run.row_count >= min_row_count
         ]
         default = Comparison(int(np.count_nonzero(np.nan_to_num(amounts))), 0, 0, 0, 0)
-        return max(comparisons, key=lambda each: each[1:3], default=default)
+        return max(comparisons, key=lambda item: item[1:3], default=default)
 
     def _repeats_previous_row(self, index: int) -> bool:
         comparison = self._block.compare_row(self._amounts[index])

@@ -129,7 +129,9 @@ def find_following_sums(amounts: np.ndarray, tolerance: float) -> dict[int, SumM
             other_count = used_counts[index] - equal_counts[index] - mean_counts[index]
             digits = sum(map(_count_digits, distinct)) + 2 * mean_counts[index] - other_count
             match = SumMatch(int(ends[index]), int(digits), len(distinct))
-            matches[index] = max(match, matches.get(index, match), key=lambda each: each[1:])
+            matches[index] = max(
+                match, matches.get(index, match), key=lambda candidate: candidate[1:]
+            )
     return matches
 
 
