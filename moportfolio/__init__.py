@@ -28,4 +28,4 @@ __all__ = [
     "solve",
     "write",
 ]
-__version__ = "0.1.0"
+__version__ = "0.3.0"

@@ -39,7 +39,7 @@ LIMITS = {
         csv.field_size_limit(),
         "portfolio.readers.spreadsheet.projects:MAX_ROWS",
         "formats.tabular.header:MAX_COLUMNS",
-        "portfolio.readers.spreadsheet.periods:MAX_LATER_PERIODS",
+        "portfolio.readers.periods:MAX_LATER_PERIODS",
     ],
     "Road networks": [
         "routing.stops:MAX_STOPS",

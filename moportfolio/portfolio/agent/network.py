@@ -29,8 +29,8 @@ _MESSAGE_WIDTH = 3  # hidden channels that travel along edges
 _ROUND_FEATURE_COUNT = 6
 _CONSTRAINT_WIDTH = 12
 _STEP_SIZE = 0.9
-# Scales the probability that a dependent is selected. At 1, a shared prerequisite would look free to
-# all its dependents, and the mean-field steps would lock in.
+# Scales the probability that a dependent is selected. At 1, a shared prerequisite would look free
+# to all its dependents, and the mean-field steps would lock in.
 _MAX_PRESENCE = 0.8
 _MIN_EXPONENT = -30  # avoids denormal numbers, which are slow
 _OUTPUT_SCALE = 0.2  # keeps an optimiser step on an output layer small
@@ -249,7 +249,7 @@ class _ForwardPass:
         self._prerequisite_probabilities = (1 - self._probabilities) * (1 - self._unrequired)
 
     def _update_prerequisite_gains(self) -> None:
-        """Charge each dependent the losses of its prerequisites that no other dependent requires."""
+        """Charge each dependent the losses of the prerequisites that it alone requires."""
         graph = self._graph
         losses = self._backend.relu(
             self._constraint_costs - graph.values - self._link_gains - self._prerequisite_gains
