@@ -3,6 +3,7 @@
 The public names load on first use, so that help starts without NumPy.
 """
 
+from moportfolio.core.version import __version__
 lazy from moportfolio.analysis.decision import decide
 lazy from moportfolio.analysis.explanation import explain
 lazy from moportfolio.api import write
@@ -20,6 +21,7 @@ __all__ = [
     "InputError",
     "Instance",
     "PymooProblem",
+    "__version__",
     "decide",
     "explain",
     "generate",
@@ -28,4 +30,3 @@ __all__ = [
     "solve",
     "write",
 ]
-__version__ = "0.3.0"

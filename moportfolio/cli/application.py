@@ -8,7 +8,6 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from moportfolio import __version__
 from moportfolio.cli.commands.bench import bench
 from moportfolio.cli.commands.convert import convert
 from moportfolio.cli.commands.example import example
@@ -25,6 +24,7 @@ from moportfolio.cli.commands.template import template
 from moportfolio.cli.commands.train import train
 from moportfolio.cli.inputs import InputCommand
 from moportfolio.core.errors import InputError, escape_control_characters
+from moportfolio.core.version import __version__
 
 BAD_INPUT_EXIT_CODE = 2
 

@@ -114,4 +114,6 @@ def _format_syntax_error(error: json.JSONDecodeError) -> str:
     excerpt = error.doc[error.pos : error.pos + 30].split("\n")[0].rstrip()
     context = f" at {quote_text(excerpt)}" if excerpt else ""
     location = f"line {error.lineno}, column {error.colno}"
+    if not error.doc.lstrip().startswith(("{", "[")):
+        return f"{location}: not valid JSON{context}. A valid file is a JSON object."
     return f"{location}: not valid JSON{context}. {error.msg.removesuffix(' at')}. {_SYNTAX_ADVICE}"

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moportfolio import __version__
 from moportfolio.analysis.decision import Decision
 from moportfolio.analysis.portfolios import Change, PortfolioRecord, get_value_objective
 from moportfolio.analysis.risk import list_profiled_columns
 from moportfolio.core.bitsets import unpack_bits
+from moportfolio.core.version import __version__
 from moportfolio.portfolio.model.instance import Column, Instance, Limit
 from moportfolio.portfolio.results.verification import compute_limit_values
 from moportfolio.portfolio.schema.rule_kinds import RULE_DESCRIPTIONS

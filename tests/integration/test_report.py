@@ -168,7 +168,8 @@ def test_users_text_stays_text_and_equal_names_differ(open_report, decision):
     assert {*MARKUP_NAMES, "Road works (p8)", "Road works (p9)"} <= set(names)
     assert page.locator("main img, main i:not(.legend i)").count() == 0
     assert f"beaten by {len(decision.current.standing.beaten_by)} " in page.inner_text("#today")
-    assert read_rows(page, "#skipped") == [["17", "total row", "=SUM(A1)"]]
+    assert read_rows(page, "#skipped") == [["17", "total row"]]
+    assert "SUM(A1)" not in page.content()
     record = dict(read_rows(page, "#record"))
     assert (record["Status"], record["SHA-256 of the input"]) == ("complete", "ab" * 32)
     assert not re.search("knee|hypervolume", page.inner_text("main"))

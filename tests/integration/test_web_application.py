@@ -329,7 +329,8 @@ def test_exports_include_what_if(page, browser, tmp_path):
 def test_setup_resolves_ambiguous_cells(page):
     lines = ["id;cost;benefit;risk", "dam;1,234;45;4", "road;340;tbc;3", "pool;85;31;6"]
     upload_file(page, "projects.csv", "\n".join([*lines, "Total;;;"]))
-    assert [cells[1] for cells in read_rows(page, "#preview-rows")] == ["dam", "road", "pool"]
+    assert [cells[1] for cells in read_rows(page, "#preview-rows tbody")] == ["dam", "road", "pool"]
+    assert read_rows(page, "#preview-rows thead")[0][:2] == ["Role", "id"]
     assert read_rows(page, "#preview-skipped")[0][0] == "5"
     for column in ("benefit", "risk"):
         page.select_option("#add-objective", label=column)
@@ -353,8 +354,7 @@ def test_setup_offers_duplicate_ids_as_options(page):
     upload_file(page, "options.csv", "id,option,cost,benefit\na,full,9,7\na,half,4,5\nb,full,5,3")
     page.select_option("#add-objective", label="benefit")
     wait_for_preview(page)
-    page.get_by_role("button", name="Choose one “option” for each id").click()
-    wait_for_preview(page)
+    assert read_rows(page, "#preview-rows thead")[0][2] == "option"
     page.click("#confirm-options")
     wait_for_solve(page)
     assert read_totals(page)["benefit"] == 7 + 3

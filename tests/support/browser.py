@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 # Generous, since a first solve may have to compile.
-TIMEOUT_MILLISECONDS = 180_000
+TIMEOUT_MILLISECONDS = 90_000
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
-from moportfolio import __version__
+from moportfolio.core.version import __version__
 from moportfolio.portfolio.model.digest import compute_model_digest
 from moportfolio.portfolio.writers.selection_text import iterate_selection_texts
 lazy from moportfolio.portfolio.model.instance import Instance

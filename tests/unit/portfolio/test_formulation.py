@@ -33,12 +33,10 @@ def compute_kernel_totals(formulation, selected):
     totals = selected @ problem.coefficients
     is_active = selected.repeat(np.diff(problem.link_offsets)) & selected[problem.link_targets]
     totals[problem.link_columns] += problem.link_coefficients[is_active].sum(axis=0) // 2
-    for index, outcomes, weights, tail_weight in formulation.convex_terms:
-        ordered = np.sort((selected @ outcomes).repeat(weights))
-        is_objective = index < problem.objective_count
-        tail_sum = (ordered if is_objective else ordered[::-1])[:tail_weight].sum()
-        assert tail_sum <= 0 if is_objective else tail_sum >= 0
-        totals[index] += tail_sum
+    for index, coefficients, constants, weights, total_weight in formulation.convex_terms:
+        value = np.sort((selected @ coefficients + constants).repeat(weights))[-total_weight:].sum()
+        assert value >= 0
+        totals[index] += -value if index < problem.objective_count else value
     return totals
 
 
@@ -98,7 +96,8 @@ def test_milp_matches_brute_force_optimum(seed):
     highs = highspy.Highs()
     highs.setOptionValue("output_flag", False)
     highs.setOptionValue("mip_rel_gap", 0.0)
-    highs.passModel(create_highs_model(milp, [float(x.step) for x in scales] @ milp.objectives))
+    costs = [float(scale.step) for scale in scales] @ milp.objectives
+    highs.passModel(create_highs_model(milp, costs, np.ones(len(milp.rows.bounds))))
     run_highs(highs)
     front = oracle.compute_front()
     assert (highs.getModelStatus() == highspy.HighsModelStatus.kOptimal) == bool(front)
@@ -128,7 +127,8 @@ def test_rule_rows_list_choices_first_and_accumulate_after():
         [-1, 0, 0, 1, 1, 0, 0],
         [-1, -1, 0, 1, 1, 1, 0],
     ]
-    assert formulation.rule_labels == ['one choice for "a"', 'one choice for "b"', *["order"] * 3]
+    labels = list(map(formulation.format_origin, formulation.origins))
+    assert labels == ['one choice for "a"', 'one choice for "b"', *["order"] * 3]
     with pytest.raises(RuntimeError, match="'a' is selected twice"):
         verify_solutions(formulation.instance, np.array([[0b101]]))
 

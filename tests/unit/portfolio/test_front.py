@@ -163,8 +163,10 @@ def test_results_survive_round_trip(seed, tmp_path):
 
 def test_read_result_opens_released_file(front, tmp_path):
     path = save_result(tmp_path, RELEASED_RESULT)
-    for loaded in (mp.read_result(path), mp.read_result(path, front.instance)):
-        assert (loaded.status, loaded.relative_gap) == ("complete", 0)
+    # Nothing ties this file's proof to an instance that was not read from the file that it names.
+    for instance, guarantee in (None, ("complete", 0)), (front.instance, ("partial", None)):
+        loaded = mp.read_result(path, instance)
+        assert (loaded.status, loaded.relative_gap) == guarantee
         assert list_portfolios(loaded) == RELEASED_RESULT["portfolios"]
         assert loaded.values.tolist() == front.values.tolist() and loaded.select().index == 1
     with pytest.raises(mp.InputError, match="Pass the instance too"):

@@ -18,13 +18,14 @@ from moportfolio.portfolio.relaxation.root import solve_relaxations
 def test_root_bounds_match_scipy(family, synergy):
     problem = build_formulation(mp.generate(60, family=family, synergy=synergy, seed=4)).problem
     milp, weights = build_milp(problem), np.array([[1, 0], [0.3, 0.7], [0.6, 0.4]])
-    matrix = csr_array((milp.values, milp.column_indices, milp.row_offsets))
+    offsets, entries, row_bounds = milp.rows
+    matrix = csr_array((entries[:, 1], entries[:, 0], offsets))
     scales = np.maximum(abs(matrix).max(axis=1).toarray(), 1)
     expected = [
         -linprog(
             -row @ milp.objectives,
             matrix / scales[:, None],
-            milp.upper_bounds / scales,
+            row_bounds / scales,
             bounds=(0, 1),
         ).fun
         for row in weights / problem.column_scales[:2]

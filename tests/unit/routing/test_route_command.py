@@ -183,7 +183,7 @@ def test_replanning_removes_stale_sheets_and_lists_unserved_stops(run_route):
 
 
 @pytest.mark.parametrize(
-    "name", ["a.json", "a.geojson", "a.gpx", "a.csv", "a-vehicle-7.csv", "a.svg"]
+    "name", ["a.json", "a.geojson", "a.gpx", "a.csv", "a-vehicle-1.csv", "a.svg"]
 )
 def test_route_overwrites_only_its_output_without_force(run_route, save_text, name):
     command = "streets.graphml", "--start=a", "--vehicles=1", f"--out=a{Path(name).suffix}"

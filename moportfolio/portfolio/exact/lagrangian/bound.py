@@ -99,7 +99,8 @@ def _optimize_rule_multipliers(
     entries, constant = problem.sparse_entries, 0
     for rule in node.rules[: node.counts[RULES]]:
         first, last = problem.sparse_offsets[rule], problem.sparse_offsets[rule + 1]
-        multiplier = change = duals.rule_multipliers[rule]
+        multiplier = duals.rule_multipliers[rule]
+        change = 0 if is_update else multiplier
         # The multiplier of a row with other coefficients than +1 and -1 stays as the LP gave it.
         if is_update and rule < problem.rule_count:
             # An open row allows either one of its entries or all but one, so the best multiplier

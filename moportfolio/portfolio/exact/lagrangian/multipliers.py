@@ -11,9 +11,8 @@ from moportfolio.portfolio.formulation.problem import (
     get_sparse_rows,
 )
 
-HEADROOM = (
-    2**57
-)  # of an int64: objectives, dense limits, rules and sparse limits each get this much
+# Of an int64: objectives, dense limits, rules and sparse limits each get this much.
+HEADROOM = 2**57
 _MIN_SCALE, _PRECISION = 2.0**40, 2.0**22
 _MAX_MULTIPLIER_RATIO = 2**14
 

@@ -102,13 +102,13 @@ class ScalarizationSet:
         added = self._enumerator.create_scalarizations(multipliers, rule_multipliers)
         self._context.setup_work += len(added) * estimate_setup_work(self._problem)
         objective_count = self._problem.objective_count
-        weights = np.array([added_id.duals.multipliers[:objective_count] for added_id in added]).T
-        bounds = np.array([added_id.bound for added_id in added])
+        weights = np.array([item.duals.multipliers[:objective_count] for item in added]).T
+        bounds = np.array([item.bound for item in added])
         discounts = np.zeros(len(added))
         if len(self._problem.link_targets) and self._archive.slot_count:
             known = self._context.get_known_points()
             discounts = _LINK_DISCOUNT * (bounds - [(known @ row).max() for row in weights.T])
-        mean_costs = np.array([added_id.mean_abs_reduced_cost for added_id in added])
+        mean_costs = np.array([item.mean_abs_reduced_cost for item in added])
         additions = (weights, bounds, mean_costs, discounts, 0 * weights, bounds)
         self.bounds = ScalarizationBounds(
             *(
