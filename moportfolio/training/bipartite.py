@@ -102,6 +102,7 @@ TORCH_BACKEND = Backend(
     lambda parts: torch.cat(list(parts)),
     lambda nodes, indices: nodes.flatten(0, 1).index_select(0, indices)[None],
     propagate_messages,
+    torch.no_grad,
 )
 
 
@@ -141,8 +142,11 @@ def _collect_minibatch(
     encoders: list[ProblemEncoder] = []
     offsets = [0]
     while offsets[-1] * weight_count < settings.batch:
-        encoders.append(sample_encoder(rng))
-        offsets.append(offsets[-1] + encoders[-1].variable_count)
+        encoder = sample_encoder(rng)
+        # All graphs of a union take the same number of steps.
+        if not encoders or encoder.extra_step_count == encoders[0].extra_step_count:
+            encoders.append(encoder)
+            offsets.append(offsets[-1] + encoder.variable_count)
     weights = [
         rng.dirichlet([1] * encoder.problem.objective_count, weight_count) for encoder in encoders
     ]

@@ -42,7 +42,8 @@ class Structure(NamedTuple):
     group_members: np.ndarray
     inverse_units: np.ndarray  # (limits,): 1 / the mean absolute nonzero coefficient
     is_packing_limit: np.ndarray  # (limits,): no coefficient is negative
-    is_packing_rule: np.ndarray  # (rule rows,)
+    is_packing_rule: np.ndarray  # (sparse rows,)
+    inverse_row_units: np.ndarray  # (sparse limits,)
 
 
 class Plan(NamedTuple):
@@ -54,6 +55,9 @@ class Plan(NamedTuple):
     state_weights: np.ndarray  # (weights, variables, STATE_FEATURE_COUNT)
     multipliers: np.ndarray  # (weights, limits)
     expected_usage: np.ndarray  # (weights, groups, limits): by the groups after each position
+    probabilities: np.ndarray  # (weights, variables)
+    row_multipliers: np.ndarray  # (weights, sparse limits)
+    row_usage: np.ndarray  # (weights, sparse limits): expected of all groups
     expected_gains: np.ndarray  # (weights, variables): given the groups that precede the variable
     uniforms: np.ndarray  # (weights, samples, groups); a negative number selects the mode
 
@@ -71,6 +75,7 @@ class Workspace(NamedTuple):
 
     penalties: np.ndarray  # (limits + 1,): the weight of each limit, then of the rules
     remaining_flip_count: np.ndarray  # (1,): the implied flips that failed moves may still make
+    row_usage: np.ndarray  # (sparse limits,): expected of the groups that are yet to be visited
     candidates: np.ndarray  # (largest group,): the unmasked variables of the current group
     candidate_logits: np.ndarray
     candidate_features: np.ndarray  # (largest group, STATE_FEATURE_COUNT)
@@ -128,32 +133,72 @@ def _fits_limits(
 
 
 @compile_inline
+def _add_limit_features(
+    features: np.ndarray, usage: float, slack: float, expected_usage: float, multiplier: float
+) -> None:
+    """Compare a variable's usage with the surplus: slack that later groups should not need."""
+    surplus = slack - expected_usage
+    midpoint = surplus - usage / 2
+    features[0] += multiplier * usage * midpoint / (2 + abs(midpoint))
+    features[1] += multiplier * (abs(surplus) - abs(surplus - usage)) / 4
+    features[2] += (max(usage - surplus, 0.0) - max(-surplus, 0.0)) / 4
+    if slack >= usage > 0:
+        features[3] = max(features[3], usage / slack / 4)
+
+
+@compile_inline
 def _write_state_features(
     problem: Problem,
     structure: Structure,
+    plan: Plan,
     state: SolutionState,
-    variable: int,
-    multipliers: np.ndarray,
-    expected_usage: np.ndarray,
+    row_usage: np.ndarray,
+    key: tuple[int, int, int],
     features: np.ndarray,
 ) -> None:
-    """Compare the variable's usage with the surplus: slack that later groups should not need."""
-    balance = distance = overrun = slack_share = 0.0
-    for limit in range(len(multipliers)):
-        column = problem.objective_count + limit
+    """Describe the limits; `key` is the weight row, the position and the variable."""
+    row, position, variable = key
+    features[0] = features[1] = features[2] = features[3] = 0.0
+    for limit in range(len(structure.inverse_units)):
+        column, scale = problem.objective_count + limit, structure.inverse_units[limit]
         if state.marginal_contributions[variable, column]:
-            inverse_unit = structure.inverse_units[limit]
-            usage = state.marginal_contributions[variable, column] * inverse_unit
-            slack = (problem.right_hand_sides[column] - state.totals[column]) * inverse_unit
-            surplus = slack - expected_usage[limit]
-            midpoint = surplus - usage / 2
-            balance += multipliers[limit] * usage * midpoint / (2 + abs(midpoint))
-            distance += multipliers[limit] * (abs(surplus) - abs(surplus - usage))
-            overrun += max(usage - surplus, 0.0) - max(-surplus, 0.0)
-            if slack >= usage > 0:
-                slack_share = max(slack_share, usage / slack)
-    features[0], features[1], features[2] = balance, distance / 4, overrun / 4
-    features[3] = slack_share / 4
+            _add_limit_features(
+                features,
+                state.marginal_contributions[variable, column] * scale,
+                (problem.right_hand_sides[column] - state.totals[column]) * scale,
+                plan.expected_usage[row, position, limit],
+                plan.multipliers[row, limit],
+            )
+    for entry in range(problem.variable_offsets[variable], problem.variable_offsets[variable + 1]):
+        limit = problem.sparse_entries_by_variable[entry, 0] - problem.rule_count
+        if limit >= 0:
+            scale = structure.inverse_row_units[limit]
+            _add_limit_features(
+                features,
+                problem.sparse_entries_by_variable[entry, 1] * scale,
+                state.sparse_slacks[problem.rule_count + limit] * scale,
+                row_usage[limit],
+                plan.row_multipliers[row, limit],
+            )
+
+
+@compile_inline
+def _subtract_group_usage(
+    problem: Problem,
+    structure: Structure,
+    probabilities: np.ndarray,
+    group: int,
+    row_usage: np.ndarray,
+) -> None:
+    """Sparse limits keep a running sum, since a table by group would not be sparse."""
+    for member in range(structure.group_offsets[group], structure.group_offsets[group + 1]):
+        variable = structure.group_members[member]
+        first, end = problem.variable_offsets[variable], problem.variable_offsets[variable + 1]
+        for entry in range(first, end if probabilities[variable] > 1e-6 else first):
+            limit = problem.sparse_entries_by_variable[entry, 0] - problem.rule_count
+            if limit >= 0:
+                usage = problem.sparse_entries_by_variable[entry, 1] * probabilities[variable]
+                row_usage[limit] -= usage * structure.inverse_row_units[limit]
 
 
 @compile_inline
@@ -170,11 +215,10 @@ def _draw_candidate(logits: np.ndarray, count: int, uniform: float) -> tuple[int
         return mode, 1.0
     total = np.exp(-maximum)
     for index in range(count):
-        logits[index] = np.exp(logits[index] - maximum)
-        total += logits[index]
+        total += np.exp(logits[index] - maximum)
     threshold = uniform * total
     for index in range(count):
-        threshold -= logits[index]
+        threshold -= np.exp(logits[index] - maximum)
         if threshold < 0:
             return index, 1 / total
     return -1, 1 / total
@@ -205,6 +249,11 @@ def _try_move(
             column = problem.objective_count + limit
             is_exceeded = state.totals[column] > problem.right_hand_sides[column]
             is_kept &= not (is_exceeded and structure.is_packing_limit[limit])
+        for flipped in moves.trail[: end if len(structure.inverse_row_units) else 0]:
+            first, last = problem.variable_offsets[flipped], problem.variable_offsets[flipped + 1]
+            for entry in range(first, last):
+                row = problem.sparse_entries_by_variable[entry, 0]
+                is_kept &= state.sparse_slacks[row] >= 0 or not structure.is_packing_rule[row]
     elif max_violation > 0:
         is_kept &= _compute_violation(problem, state, workspace.penalties) < max_violation
     else:
@@ -305,12 +354,19 @@ def decode_samples(
         row, sample = rollout // sample_count, rollout % sample_count
         weights, group_order = plan.weights[row], plan.group_order[row]
         _reset_rollout(problem, structure, state, workspace)
+        for limit in range(len(workspace.row_usage)):
+            workspace.row_usage[limit] = plan.row_usage[row, limit]
         for is_filling in (False, True):
             if is_filling and not is_feasible(problem, state):
                 _repair_solution(problem, structure, state, moves, workspace, weights, group_order)
                 if not is_feasible(problem, state):
                     break
             for position in range(len(group_order)):
+                if len(workspace.row_usage) and not is_filling:
+                    group, probabilities = group_order[position], plan.probabilities[row]
+                    _subtract_group_usage(
+                        problem, structure, probabilities, group, workspace.row_usage
+                    )
                 count = _list_candidates(
                     problem, structure, plan, state, workspace, row, position, is_filling
                 )
@@ -323,11 +379,15 @@ def decode_samples(
                         workspace, record_count, (row, sample, position), count, choice
                     )
                     record_count += count
-                if choice < 0:
-                    continue
-                variable = workspace.candidates[choice]
-                if has_limbs or _count_implied_flips(problem, structure, state, variable, 0):
-                    _try_move(
+                # If the choice's prerequisites do not fit, the most probable other one follows.
+                while choice >= 0:
+                    variable = workspace.candidates[choice]
+                    if not (
+                        has_limbs or _count_implied_flips(problem, structure, state, variable, 0)
+                    ):
+                        flip_variable(problem, state, variable)
+                        break
+                    if _try_move(
                         problem,
                         structure,
                         state,
@@ -337,9 +397,10 @@ def decode_samples(
                         variable,
                         0.0 if is_filling else -1.0,
                         compute_weighted_sum(weights, state.totals),
-                    )
-                else:
-                    flip_variable(problem, state, variable)
+                    ):
+                        break
+                    workspace.candidate_logits[choice] = -np.inf
+                    choice, _ = _draw_candidate(workspace.candidate_logits, count, -1.0)
         for word in range(len(state.bits)):
             samples.bits[row, sample, word] = state.bits[word]
         for column in range(len(state.totals)):
@@ -379,9 +440,9 @@ def _list_candidates(
         if is_filling:
             logit = gain
         else:
-            multipliers, usage = plan.multipliers[row], plan.expected_usage[row, position]
+            key = row, position, variable
             _write_state_features(
-                problem, structure, state, variable, multipliers, usage, features[count]
+                problem, structure, plan, state, workspace.row_usage, key, features[count]
             )
             features[count, LINK_GAIN_FEATURE] = gain - plan.expected_gains[row, variable]
             features[count, PREREQUISITE_FEATURE] = min(flip_count, 2)

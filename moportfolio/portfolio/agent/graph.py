@@ -12,7 +12,7 @@ import numpy as np
 from moportfolio.core.deadline import Deadline
 from moportfolio.portfolio.agent.prerequisites import Prerequisites, find_prerequisites
 from moportfolio.portfolio.formulation.presolve import find_choice_groups
-from moportfolio.portfolio.formulation.problem import Problem, get_sparse_rows
+from moportfolio.portfolio.formulation.problem import Problem, count_limits, get_sparse_rows
 from moportfolio.portfolio.relaxation.model import LinearModel, build_linear_model, is_supported
 from moportfolio.portfolio.relaxation.root import RootSolver
 
@@ -29,6 +29,8 @@ _NO_EDGE_ENDS = np.zeros(0, np.int64), np.zeros(0, np.int64)
 _MAX_SIZE_WITHOUT_LP = 400
 # With more limits than this, dual steps from zero converge slowly, so the threshold is lower.
 _MAX_FEW_LIMIT_COUNT, _MAX_SIZE_WITHOUT_LP_MANY_LIMITS = 7, 120
+# With more limits than this, as over a long horizon, extra dual steps replace the LP.
+MAX_LP_LIMIT_COUNT, _EXTRA_STEP_COUNT = 64, 40
 
 
 class Edges(NamedTuple):
@@ -50,7 +52,7 @@ class Graph(NamedTuple):
     temperature_features: Tensor
     variable_norms: Tensor  # (1, variables, 1): 1 + the absolute sum of the column
     link_norms: Tensor  # (1, variables, weights): 1 + the absolute sum of the link values
-    constraint_features: Tensor  # limits first, then the rule rows that span several groups
+    constraint_features: Tensor  # dense limits, rules that span several groups, sparse limits
     constraint_norms: Tensor  # (1, constraints, 1): 1 + the absolute sum of the row
     right_hand_sides: Tensor  # (1, constraints, 1)
     multipliers: Tensor  # (1, constraints, weights): from the LP, or 0
@@ -60,6 +62,7 @@ class Graph(NamedTuple):
     requirements: Edges  # from prerequisites to their dependents
     groups: Edges  # from variables to choice groups
     group_count: int
+    extra_step_count: int  # dual steps that precede the design's own in each round
 
 
 class ProblemEncoder:
@@ -72,6 +75,8 @@ class ProblemEncoder:
         has_few_limits = self.limit_count <= _MAX_FEW_LIMIT_COUNT
         max_size = _MAX_SIZE_WITHOUT_LP if has_few_limits else _MAX_SIZE_WITHOUT_LP_MANY_LIMITS
         use_lp &= self.variable_count * self.limit_count > max_size
+        self.extra_step_count = _EXTRA_STEP_COUNT * (count_limits(problem) > MAX_LP_LIMIT_COUNT)
+        use_lp &= not self.extra_step_count and count_limits(problem) == self.limit_count
         prerequisites = find_prerequisites(problem) if len(problem.sparse_bounds) else None
         self._coefficients = (
             prerequisites.amortized_coefficients if prerequisites else problem.coefficients
@@ -103,7 +108,7 @@ class ProblemEncoder:
         self.is_packing_limit = amounts.min(axis=0) >= 0
 
         self.group_indices = self._variables
-        self.is_packing_rule = np.zeros(0, bool)
+        self.is_packing_rule, self.row_units = np.zeros(0, bool), np.zeros(0)
         if prerequisites:
             self.group_indices = find_choice_groups(problem)
             *entries, sparse_bounds = self._encode_rules(prerequisites)
@@ -137,6 +142,7 @@ class ProblemEncoder:
         groups = self.group_indices[columns]
         is_in_other_group = groups != groups[problem.sparse_offsets[rows]]
         is_local = np.bincount(rows, is_in_other_group, len(bounds)) == 0
+        is_local[problem.rule_count :], self.row_units = False, units[problem.rule_count :]
         self.is_packing_rule = sparse_rows.sum_by_row(coefficients < 0) == 0
         is_packing = is_local & sparse_rows.has_only(1)
         is_covering = is_local & sparse_rows.has_only(-1) & (bounds < 0)
@@ -159,11 +165,13 @@ class ProblemEncoder:
         magnitudes = np.abs(signed)
         self._row_norms = 1 + np.bincount(rows, magnitudes, row_count)
         self._column_norms = 1 + np.bincount(columns, magnitudes, self.variable_count)
-        is_rule = np.arange(row_count) >= self.limit_count
+        is_rule = np.zeros(row_count, bool)
+        is_rule[self.limit_count : row_count - len(self.row_units)] = True
+        limit_count = self.limit_count + len(self.row_units)
         # All multipliers step at once, so overlapping rows must step less. The full overlap never
         # overshoots; half of it converges faster, and is stable with two limits or sparse rules.
         cells = 2 * columns + is_rule[rows]
-        overlap_shares = np.where(is_rule[rows] | (self.limit_count <= 2), 0.5, 1.0)
+        overlap_shares = np.where(is_rule[rows] | (limit_count <= 2), 0.5, 1.0)
         overlaps = np.bincount(cells, magnitudes)[cells] * overlap_shares
         curvatures = (magnitudes * np.maximum(magnitudes, overlaps)).astype(np.float32)
         self._curvature_matrix = Edges(rows, columns, curvatures[:, None])
@@ -179,7 +187,7 @@ class ProblemEncoder:
         )[:, :, None]
         # The multiple of its fair share of the limits that a variable uses.
         fair_shares = ~is_rule * self._row_norms / (1 + np.abs(self._bounds))
-        shares = signed * fair_shares[rows] / (4 * max(self.limit_count, 1))
+        shares = signed * fair_shares[rows] / (4 * max(limit_count, 1))
         self._loads = np.bincount(columns, shares, self.variable_count)
 
     def build_graph(self, weights: np.ndarray) -> tuple[Graph, np.ndarray]:
@@ -212,7 +220,7 @@ class ProblemEncoder:
         features[3] = prior_link_gains = _PRIOR_SELECTION_PROBABILITY * link_sums * scales
         features[4] = _PRIOR_SELECTION_PROBABILITY * link_sizes * scales
         features[:5] /= 1 + 0.3 * np.abs(features[:5])
-        features[5] = self._lp_model is not None
+        features[5] = -0.5 if self.extra_step_count else self._lp_model is not None
         features[6] = np.log(self.group_count / 100) / 2
         features[7] = self._has_alternatives[:, None]
         if self._lp_model is not None:
@@ -241,6 +249,7 @@ class ProblemEncoder:
             self._requirements,
             Edges(self.group_indices, self._variables, np.ones((count, 1), np.float32)),
             self.group_count,
+            self.extra_step_count,
         )
         return graph, scaled
 
@@ -283,7 +292,7 @@ def _to_nodes(array: np.ndarray) -> np.ndarray:
 
 
 def merge_graphs(graphs: Sequence[Graph]) -> Graph:
-    """Return the disjoint union of graphs that have the same number of weight vectors."""
+    """Return the disjoint union of graphs that have the same weight and step counts."""
     counts = [
         (graph.values.shape[1], graph.multipliers.shape[1], graph.group_count) for graph in graphs
     ]
@@ -298,7 +307,7 @@ def merge_graphs(graphs: Sequence[Graph]) -> Graph:
             coefficients,
         )
 
-    *node_arrays, matrices, curvatures, links, requirements, groups, group_counts = zip(
+    *node_arrays, matrices, curvatures, links, requirements, groups, group_counts, _ = zip(
         *graphs, strict=True
     )
     return Graph._make(
@@ -310,5 +319,6 @@ def merge_graphs(graphs: Sequence[Graph]) -> Graph:
             merge_edges(requirements, variable_offsets),
             merge_edges(groups, group_offsets),
             sum(group_counts),
+            graphs[0].extra_step_count,
         ]
     )

@@ -6,6 +6,7 @@ primal-dual steps follow: variables send selection probabilities, and constraint
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ _MESSAGE_WIDTH = 3  # hidden channels that travel along edges
 _ROUND_FEATURE_COUNT = 6
 _CONSTRAINT_WIDTH = 12
 _STEP_SIZE = 0.9
+_MOMENTUM, _CURVATURE_PERIOD = 0.9, 4  # of the extra dual steps
 # Scales the probability that a dependent is selected. At 1, a shared prerequisite would look free
 # to all its dependents, and the mean-field steps would lock in.
 _MAX_PRESENCE = 0.8
@@ -48,6 +50,7 @@ class Backend(NamedTuple):
     # (edges, nodes, target_count, is_maximum): the sum over each target's edges of coefficient x
     # source, or the maximum of these products and 0.
     propagate: Callable[[Edges, Tensor, int, bool], Tensor]
+    disable_gradients: Callable[[], AbstractContextManager[object]]
 
 
 class Output(NamedTuple):
@@ -219,7 +222,22 @@ class _ForwardPass:
         self._inverse_temperature = self._inverse_temperatures[round_index + 1, None]
         self._update_probabilities()
 
-    def update_multipliers(self, step_sizes: Tensor) -> None:
+    def converge_multipliers(self, step_sizes: Tensor, step_count: int) -> None:
+        """Take dual steps with momentum, which many overlapping limits need.
+
+        A gradient through so many steps would be mostly noise, so they have none.
+        """
+        previous = self._multipliers
+        with self._backend.disable_gradients():
+            for step_index in range(step_count):
+                if step_index % _CURVATURE_PERIOD == 0:
+                    curvature = self._compute_curvature()
+                momentum, previous = _MOMENTUM * (self._multipliers - previous), self._multipliers
+                self.update_multipliers(step_sizes, curvature, momentum)
+
+    def update_multipliers(
+        self, step_sizes: Tensor, curvature: Tensor = None, momentum: Tensor = None
+    ) -> None:
         """Take a diagonal Newton step on the smoothed dual, and a mean-field step on the links."""
         graph, backend = self._graph, self._backend
         probabilities = self._probabilities
@@ -227,8 +245,10 @@ class _ForwardPass:
             self._update_prerequisites()
             probabilities = probabilities + self._prerequisite_probabilities
         usage = self._send_to_constraints(graph.matrix, probabilities)
-        steps = backend.tanh((usage - graph.right_hand_sides) / self._compute_curvature())
-        self._multipliers = backend.relu(self._multipliers + step_sizes * steps)
+        curvature = self._compute_curvature() if curvature is None else curvature
+        steps = step_sizes * backend.tanh((usage - graph.right_hand_sides) / curvature)
+        steps = steps if momentum is None else steps + momentum
+        self._multipliers = backend.relu(self._multipliers + steps)
         self._constraint_costs = self._send_to_variables(self._transposed, self._multipliers)
         if len(graph.links.targets):
             self._link_gains = self._send_to_variables(graph.links, self._probabilities)
@@ -292,6 +312,7 @@ def evaluate_network(
             continue
         step_sizes = forward_pass.update_constraints(round_index)
         forward_pass.update_variables(round_index, forward_pass.receive_messages())
+        forward_pass.converge_multipliers(step_sizes, graph.extra_step_count)
         for _ in range(design.dual_steps):
             forward_pass.update_multipliers(step_sizes)
     return forward_pass.get_output()
@@ -308,6 +329,11 @@ def _accumulate_messages(
 ) -> None:
     """Reduce `nodes` (channels, sources, weights) into `result` (channels, targets, weights)."""
     for channel in range(len(nodes)):
+        if nodes.shape[2] == 1 and not is_maximum:  # the inner loops would dominate
+            for edge in range(len(targets)):
+                message = coefficients[edge, 0] * nodes[channel, np.uint64(sources[edge]), 0]
+                result[channel, np.uint64(targets[edge]), 0] += message
+            continue
         for edge in range(len(targets)):
             source, target = nodes[channel, sources[edge]], result[channel, targets[edge]]
             coefficient = coefficients[edge, 0]
@@ -339,4 +365,5 @@ NUMPY_BACKEND = Backend(
     np.concatenate,
     lambda nodes, indices: nodes.take(indices, axis=1),
     _aggregate_messages,
+    nullcontext,
 )

@@ -57,12 +57,14 @@ def sample_solutions(
         1 / encoder.limit_units,
         encoder.is_packing_limit,
         encoder.is_packing_rule,
+        1 / encoder.row_units,
     )
     group_size = int(np.diff(encoder.group_offsets).max())
     max_records = record * weight_count * sample_count * encoder.variable_count
     workspace = Workspace(
         np.empty(encoder.limit_count + 1),
         np.empty(1, np.int64),
+        np.empty(len(encoder.row_units)),
         np.empty(group_size, np.int64),
         np.empty(group_size),
         np.empty((group_size, STATE_FEATURE_COUNT)),
@@ -108,6 +110,13 @@ def _build_plan(
     usage = usage.reshape(encoder.group_count, encoder.limit_count, len(order))[order, :, rows]
     usage = usage.cumsum(axis=1)
 
+    # The sparse limits are the last constraints.
+    constraint_count = graph.multipliers.shape[1]
+    sparse_limits = slice(constraint_count - len(encoder.row_units), constraint_count)
+    row_usage = graph.multipliers
+    if len(encoder.row_units):
+        row_usage = NUMPY_BACKEND.propagate(graph.matrix, probabilities, constraint_count, False)
+
     gains = graph.values
     if len(graph.links.targets):
         positions = np.empty(order.shape[::-1], np.int32)
@@ -125,6 +134,9 @@ def _build_plan(
         output.state_weights.T,
         output.multipliers[0, : encoder.limit_count].T,
         usage[:, -1:] - usage,
+        probabilities[0].T,
+        output.multipliers[0, sparse_limits].T,
+        row_usage[0, sparse_limits].T,
         gains[0].T,
         uniforms,
     )
