@@ -49,6 +49,7 @@ class ExactSolver:
         seed: Seeds the large neighbourhood search.
         parameters: Which solvers may run, and the sizes of their rounds.
         report: Called between rounds.
+        improve: Called before each round with the work so far. It may add points and half-spaces.
     """
 
     def __init__(
@@ -59,9 +60,10 @@ class ExactSolver:
         seed: int = 0,
         parameters: ExactParameters = DEFAULT_PARAMETERS,
         report: Callable[[], None] = lambda: None,
+        improve: Callable[[int], None] = lambda work: None,
     ) -> None:
         self._context, self._tolerance, self._seed = context, tolerance, seed
-        self._parameters, self._report = parameters, report
+        self._parameters, self._report, self._improve = parameters, report, improve
         self._local_search = search and LocalSearchSchedule(context, search, report)
         self._structure = Structure(
             bool(context.formulation.convex_terms) or has_many_constraints(context.problem),
@@ -77,19 +79,22 @@ class ExactSolver:
     def close_region(self) -> bool:
         """Return True if no point is missing; False if the tolerance, time or memory ends first."""
         context = self._context
-        while len(rows := context.update_region()):
+        while len(context.update_region()):
             if context.deadline.is_expired() or context.archive.is_memory_limit_exceeded:
                 return False
+            self._improve(self._work)
             if self._gap_filler:
                 self._gap_filler.fill_gaps(self._work)
-                if not len(rows := context.update_region()):
-                    break
+            if not len(rows := context.update_region()):
+                break
             if self._tolerance and context.archive.slot_count:
                 gaps = context.compute_relative_gaps(rows)
                 if not gaps.any():
                     break
                 if gaps.max() <= self._compute_proof_target():
                     return False
+            if context.deadline.is_expired():
+                return False
             self._report()
             self._start_solvers()
             self._run_next_activity(len(rows))
