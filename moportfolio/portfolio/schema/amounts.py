@@ -35,6 +35,10 @@ Profile = Number | list[Number]
 
 ESTIMATE_KEYS = ("low", "likely", "high")
 _UNCERTAIN_KEYS = (*ESTIMATE_KEYS, "percentiles", "probability", "scenarios")
+# Each kind of calendar amount, and the further keys that it takes.
+CALENDAR_KEYS = {"recurring": ("delay", "life"), "until_start": ("delay",), "by_start": ()}
+_AMOUNT_KEYS = (*_UNCERTAIN_KEYS, *CALENDAR_KEYS, "delay", "life")
+_QUANTITY_KEYS = ("min", "max", "step", "fixed_columns")
 _COMPOUND_TYPES = (list, tuple, np.ndarray, Mapping, RepeatedKey)
 
 
@@ -43,22 +47,75 @@ def to_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def is_quantity(value: object) -> TypeGuard[dict[str, Any]]:
+    """Return whether a validated `quantity` is a range, and not an ordinary column's amount."""
+    return isinstance(value, dict) and "max" in value
+
+
+def is_tag_list(value: object) -> TypeGuard[list[str]]:
+    """Return whether a validated value is a list of text."""
+    return isinstance(value, list) and (not value or isinstance(value[0], str))
+
+
 def validate_amount(value: object) -> Any:
-    """Validate a project's column: a cell, a list by period, or an uncertain amount."""
+    """Validate a project's column: a cell, tags, or a dated, calendar or uncertain amount."""
     if type(value) in (int, str, float, Decimal) or not isinstance(value, _COMPOUND_TYPES):
         return validate_cell(value)
     if _is_sequence(value):
-        if any(isinstance(item, str) for item in value):
-            return validate_cell(value)
+        if all(isinstance(item, str) for item in value):
+            return list(dict.fromkeys(map(validate_text, value)))
         return _validate_profile(value)
-    amount = _validate_object(value, _UNCERTAIN_KEYS)
+    amount = _validate_object(value, _AMOUNT_KEYS)
+    if not amount.keys() <= set(_UNCERTAIN_KEYS):
+        return _validate_calendar_amount(amount)
     if "scenarios" not in amount:
         return _validate_estimate(amount)
     if len(amount) > 1:
         raise InputError('"scenarios" takes no other key. Give scenarios or an estimate, not both.')
     with prefix_error_location('"scenarios"'):
-        scenarios = _validate_list(amount["scenarios"], _validate_profile, MAX_SCENARIO_COUNT)
+        scenarios = _validate_list(amount["scenarios"], _validate_outcome, MAX_SCENARIO_COUNT)
     return {"scenarios": scenarios}
+
+
+def validate_quantity(value: object) -> Any:
+    """Validate a range of quantities. Any other value is an ordinary amount."""
+    if not isinstance(value, Mapping) or not value.keys().isdisjoint(_AMOUNT_KEYS):
+        return validate_amount(value)
+    quantity = _validate_object(value, _QUANTITY_KEYS)
+    for key, item in quantity.items():
+        with prefix_error_location(quote_text(key)):
+            quantity[key] = (_validate_names if key == "fixed_columns" else validate_number)(item)
+    if "max" not in quantity:
+        raise InputError('"max" is missing. Write a quantity such as {"min": 2, "max": 40}.')
+    if (step := quantity.get("step", 1)) <= 0:
+        raise InputError(f'"step" must be above 0, found {format_cell(step)}. Correct it.')
+    if (minimum := quantity.get("min", step)) > quantity["max"] or minimum == quantity["max"] == 0:
+        raise InputError(
+            f'there is no quantity other than 0 from "min" {format_cell(minimum)} to "max" '
+            f'{format_cell(quantity["max"])}. Raise "max", or lower "min" or "step".'
+        )
+    return quantity
+
+
+def validate_threshold(value: object) -> Any:
+    """Validate a number, a list by period, or an object of either by group."""
+    if not isinstance(value, Mapping | RepeatedKey):
+        return _validate_profile(value)
+    return _validate_by_group(value, _validate_profile)
+
+
+def validate_weights(value: object) -> dict[str, Number]:
+    """Validate an object of numbers by group."""
+    return _validate_by_group(value, validate_number)
+
+
+def validate_available(value: object) -> Number | list[Number | None] | None:
+    """Validate a fund's `available`: a bound without negative amounts, or null."""
+    available = None if value is None else validate_bound(value)
+    for amount in to_list(available):
+        if amount is not None and amount < 0:
+            raise InputError(f"found {format_cell(amount)}. Give an amount of 0 or more.")
+    return available
 
 
 def validate_label(value: object) -> Label:
@@ -197,13 +254,63 @@ def _validate_profile(value: object) -> Profile:
     return validate_number(value)
 
 
+def _validate_names(value: object) -> list[str]:
+    if not _is_sequence(value):
+        raise InputError(f'found {describe_value(value)}. Write a list such as ["risk"].')
+    return list(map(validate_text, value))
+
+
+def _validate_by_group[T](value: object, validate_item: Callable[[object], T]) -> dict[str, T]:
+    if isinstance(value, Mapping):  # JSON keys are text, but Python's may be a group's number.
+        value = {format_cell(validate_label(key)): item for key, item in value.items()}
+    entries = _validate_object(value)
+    key = ""
+    try:
+        for key, item in entries.items():
+            entries[key] = validate_item(item)
+    except InputError as error:
+        raise InputError(f"{quote_text(key)}: {error}") from None
+    return entries
+
+
+def _validate_outcome(value: object) -> Any:
+    """Validate a scenario's amount, or a point of an estimate."""
+    if type(value) in (int, float, Decimal) or not isinstance(value, Mapping | RepeatedKey):
+        return _validate_profile(value)
+    if "until_start" in (amount := _validate_object(value, _AMOUNT_KEYS)):
+        raise InputError('"until_start" cannot be uncertain. Give its expected amount.')
+    return _validate_calendar_amount(amount)
+
+
+def _validate_calendar_amount(amount: dict[str, Any]) -> dict[str, Any]:
+    kind = next((key for key in CALENDAR_KEYS if key in amount), None)
+    if kind is None:
+        raise InputError(
+            'expected "recurring", "until_start" or "by_start". '
+            'Write an amount such as {"recurring": 30, "delay": 1}.'
+        )
+    for key, item in amount.items():
+        with prefix_error_location(quote_text(key)):
+            if key == kind == "by_start":
+                amount[key] = _validate_list(item, _validate_profile, MAX_PERIOD_COUNT)
+            elif key == kind:
+                amount[key] = _validate_profile(item)
+            elif key not in CALENDAR_KEYS[kind]:
+                raise InputError(f'the key does not go with "{kind}". Remove one of them.')
+            else:
+                amount[key] = validate_integer(item)
+                if not 0 <= amount[key] <= MAX_PERIOD_COUNT:
+                    raise InputError(f"found {amount[key]}. Give 0 to {MAX_PERIOD_COUNT} periods.")
+    return amount
+
+
 def _validate_option(value: object) -> dict[str, Any]:
     option = _validate_object(value)
     if "id" not in option:
         raise InputError('"id" is missing. Write an option such as {"id": "full", "cost": 200}.')
     if _is_sequence(option.get("options")):
         raise InputError("an option cannot have options. List each combination as an option.")
-    validators = {"id": validate_label, "starts": validate_starts}
+    validators = {"id": validate_label, "starts": validate_starts, "quantity": validate_quantity}
     for key, item in option.items():
         with prefix_error_location(quote_text(key)):
             option[key] = validators.get(key, validate_amount)(item)
@@ -219,8 +326,17 @@ def _validate_estimate(amount: dict[str, Any]) -> dict[str, Any]:
     validators = {"probability": validate_fraction, "percentiles": _validate_percentiles}
     for key, item in amount.items():
         with prefix_error_location(quote_text(key)):
-            amount[key] = validators.get(key, _validate_profile)(item)
-    profiles = [to_list(amount.get(key, amount["likely"])) for key in ESTIMATE_KEYS]
+            amount[key] = validators.get(key, _validate_outcome)(item)
+    points = [amount.get(key, amount["likely"]) for key in ESTIMATE_KEYS]
+    if not any(isinstance(point, dict) for point in points):
+        # Calendar amounts are compared once the periods are known.
+        validate_estimate_order(points)
+    return amount
+
+
+def validate_estimate_order(points: list[Profile]) -> None:
+    """Raise InputError unless the low, likely and high `points` ascend in every period."""
+    profiles = list(map(to_list, points))
     if len(set(map(len, profiles))) > 1:
         raise InputError('"low", "likely" and "high" differ in length. Give each the same periods.')
     for low, likely, high in zip(*profiles, strict=True):
@@ -229,7 +345,6 @@ def _validate_estimate(amount: dict[str, Any]) -> dict[str, Any]:
                 f"expected low <= likely <= high, found low {format_cell(low)}, likely "
                 f"{format_cell(likely)} and high {format_cell(high)}. Correct the estimate."
             )
-    return amount
 
 
 def _validate_percentiles(value: object) -> list[Number]:

@@ -1,5 +1,6 @@
 """The shape of an instance document. What its ids and columns refer to is checked later."""
 
+import json
 from collections.abc import Callable, Mapping, Sized
 from functools import partial
 from typing import Annotated, Any, Required
@@ -26,11 +27,13 @@ MAX_OBJECTIVES = 8
 MAX_ENTRIES = {
     "projects": 100_000,
     "links": 500_000,
-    "limits": 1_000,
+    "limits": 201_000,
     "rules": 200_000,
     "metrics": 1_000,
     "correlations": 5_000,
+    "funds": 100,
 }
+MAX_COLUMN_LIMIT_COUNT = 1_000  # of the limits without "coefficients"
 RULE_KINDS = tuple(kind.value for kind in RuleKind)
 
 Document = dict[str, Any]
@@ -64,6 +67,11 @@ Bound: Any = _create_value_type(amounts.validate_bound, json_types.BOUND)
 Condition: Any = _create_value_type(amounts.validate_condition, json_types.CONDITION)
 Probabilities: Any = _create_value_type(amounts.validate_probabilities, json_types.PROBABILITIES)
 Measure: Any = _create_keyword_type("total", "share", "average")
+Aggregate: Any = _create_keyword_type("sum", "min", "max")
+Quantity: Any = _create_value_type(amounts.validate_quantity, json_types.QUANTITY)
+Available: Any = _create_value_type(amounts.validate_available, json_types.AVAILABLE)
+Threshold: Any = _create_value_type(amounts.validate_threshold, json_types.THRESHOLD)
+Weights: Any = _create_value_type(amounts.validate_weights, json_types.WEIGHTS)
 TailSide: Any = _create_keyword_type("low", "high")
 
 
@@ -72,6 +80,7 @@ class ProjectEntry(TypedDict, total=False, extra_items=Amount):  # type: ignore[
     id: Required[Id]
     starts: Starts
     options: Options
+    quantity: Quantity
 
 
 @with_config(ConfigDict(extra="allow"))
@@ -90,6 +99,10 @@ class LimitEntry(TypedDict, total=False):
     measure: Measure
     weight: Text | None
     for_each: Text | None
+    from_period: Label
+    to_period: Label
+    confidence: Fraction
+    coefficients: dict[Id, Number]
 
 
 class RuleEntry(TypedDict, total=False):
@@ -104,6 +117,8 @@ class RuleEntry(TypedDict, total=False):
     all_or_none: Ids
     after: Ids
     lag: Integer
+    option: Label
+    if_succeeds: Flag
 
 
 class TailEntry(TypedDict):
@@ -112,14 +127,37 @@ class TailEntry(TypedDict):
 
 
 class MetricEntry(TypedDict, total=False):
-    sum: Required[dict[Text, Number]]
+    sum: dict[Text, Number]
+    constant: Number
     discount_rate: Number
     tail: TailEntry
+    where: dict[Text, Condition] | None
+    normalize: Flag
+    for_each: Text | None
+    per_period: Flag
+    once: Flag
+    cap: Threshold
+    excess: Threshold
+    shortfall: Threshold
+    weights: Weights
+    aggregate: Aggregate
+    drawn_from: Id
+    ratio: list[Text]
+
+
+class FundEntry(TypedDict, total=False):
+    id: Required[Id]
+    name: Name
+    available: Available
+    carry_over: Flag
+    where: dict[Text, Condition] | None
+    max_share: Fraction
 
 
 class ChoiceEntry(TypedDict, total=False):
     option: Label | None
     start: Label | None
+    quantity: Number | None
 
 
 class CorrelationEntry(TypedDict, total=False):
@@ -144,6 +182,8 @@ InstanceEntry = TypedDict(
         "rules": Annotated[list[RuleEntry], FailFast()],
         "projects": Required[Annotated[list[ProjectEntry], FailFast()]],
         "links": Annotated[list[LinkEntry], FailFast()],
+        "funds": Annotated[list[FundEntry], FailFast()],
+        "escalation": dict[Text, Number],
         "current": dict[Id, ChoiceEntry],
         "scenario_probabilities": Probabilities,
         "correlations": Annotated[list[CorrelationEntry], FailFast()],
@@ -159,6 +199,7 @@ _KEYS = {
     ("rules", 2): tuple(RuleEntry.__annotations__),
     ("metrics", 2): tuple(MetricEntry.__annotations__),
     ("metrics", 3): tuple(TailEntry.__annotations__),
+    ("funds", 2): tuple(FundEntry.__annotations__),
     ("current", 2): tuple(ChoiceEntry.__annotations__),
     ("correlations", 2): tuple(CorrelationEntry.__annotations__),
 }
@@ -176,6 +217,12 @@ def validate_document(data: object) -> Document:
         document: Document = dict(_VALIDATOR.validate_python(data))
     except ValidationError as error:
         raise InputError(format_validation_error(error, data, _KEYS)) from None
+    limit_count = sum("coefficients" not in entry for entry in document.get("limits", ()))
+    if limit_count > MAX_COLUMN_LIMIT_COUNT:
+        raise InputError(
+            f"{limit_count:,} limits are too many: an instance has at most "
+            f'{MAX_COLUMN_LIMIT_COUNT:,} without "coefficients". Use fewer limits.'
+        )
     if not document["projects"]:
         raise InputError('"projects": the list is empty. Add at least one project.')
     if "objectives" in document and not 1 <= len(document["objectives"]) <= MAX_OBJECTIVES:
@@ -188,8 +235,10 @@ def validate_document(data: object) -> Document:
 
 def build_json_schema() -> Document:
     """Return the JSON Schema, with the counts and key combinations that the model checks."""
-    schema = _VALIDATOR.json_schema()
+    schema = json.loads(json.dumps(_VALIDATOR.json_schema()).replace('"$dynamicRef"', '"$ref"'))
     keys, entries = schema["properties"], schema["$defs"]
+    entries |= json_types.DEFINITIONS
+    entries["MetricEntry"]["oneOf"] = [{"required": [x]} for x in ("sum", "drawn_from", "ratio")]
     for section, max_count in MAX_ENTRIES.items():
         keys[section]["maxProperties" if section == "metrics" else "maxItems"] = max_count
     keys["projects"]["minItems"] = 1

@@ -17,6 +17,7 @@ _LIST_ENTRY_EXAMPLES = {
     "links": '{"between": ["crm", "sso"], "profit": 25}',
     "limits": '{"column": "cost", "max": 250}',
     "rules": '{"project": "crm", "requires": ["sso"]}',
+    "funds": '{"id": "bond", "available": 85}',
     "correlations": '{"column": "cost", "where": {"region": "north"}, "coefficient": 0.5}',
 }
 _OBJECT_ENTRY_EXAMPLES = {
@@ -27,6 +28,8 @@ _OBJECT_EXAMPLES = {
     "objectives": '{"profit": "max", "risk": "min"}',
     "where": '{"region": "north"}',
     "sum": '{"benefit": 1, "cost": -1}',
+    "escalation": '{"cost": 0.04}',
+    "coefficients": '{"crm": 2, "sso": -1}',
     "tail": '{"side": "low", "share": 0.1}',
 }
 
@@ -105,6 +108,8 @@ def _describe_expected_value(location: Location) -> str:
             return f"an object such as {entry if rest else f'{{"{name}": {entry}}}'}"
         case [*_, str(key)] if key in _OBJECT_EXAMPLES:
             return f"an object such as {_OBJECT_EXAMPLES[key]}"
+        case [*_, "ratio"]:
+            return 'two columns, such as ["benefit", "cost"]'
         case [str(section)]:
             return f"a list such as [{_LIST_ENTRY_EXAMPLES[section]}]"
         case [str(section), int()] if section in _LIST_ENTRY_EXAMPLES:
@@ -136,7 +141,7 @@ def _describe_entry(entries: object, section: str, index: int) -> str:
     entry = entries[index] if isinstance(entries, Sequence) else None
     if not isinstance(entry, Mapping):
         return numbered
-    match entry.get({"projects": "id", "links": "between"}.get(section, "name")):
+    match entry.get({"projects": "id", "funds": "id", "links": "between"}.get(section, "name")):
         case str(tag) if tag:
             return f"{numbered} ({quote_text(tag)})"
         case [str(first), str(second)]:

@@ -30,11 +30,13 @@ from moportfolio.portfolio.schema.document import (
 
 # The instance's validator of labels is a Python function, too slow for millions of entries.
 Label = Annotated[StrictInt | StrictStr | InstanceOf[Decimal], WithJsonSchema(json_types.LABEL)]
+Quantity = Annotated[StrictInt | InstanceOf[Decimal], WithJsonSchema(json_types.NUMBER)]
 
 
 class ChoiceEntry(TypedDict, total=False):
     option: Label | None
     start: Label | None
+    quantity: Quantity
 
 
 class StatisticsEntry(TypedDict):
