@@ -19,13 +19,18 @@ lazy from moportfolio.portfolio.writers.output import INSTANCE_SUFFIXES, write_i
 
 def generate(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The .json or .xlsx file to write.")],
-    projects: Annotated[int, typer.Option(metavar="N", help="How many projects.")] = 50,
+    projects: Annotated[
+        int, typer.Option(metavar="N", help="How many projects, or an integer program's size.")
+    ] = 50,
     family: Annotated[
         str,
         typer.Option(
             metavar="NAME",
             help="published, yearly-budgets, start-years, funding-levels, regions, staff-limits, "
-            "multi-year, multi-year-expanded, uncertain or scenarios.",
+            "multi-year, multi-year-expanded, uncertain, scenarios, schedule, wards, yearly-tails, "
+            "funds, borrowing, quantities, partial-funding, coverage, fairness, overspend, "
+            "shared-costs; or an integer program: assignment, set-covering, set-partitioning, "
+            "facility-location, generalised-assignment or general-integer.",
         ),
     ] = "published",
     topology: Annotated[
@@ -42,11 +47,18 @@ def generate(
         bool, typer.Option("--prerequisites", help="Make a tenth of the projects require another.")
     ] = False,
     periods: Annotated[
-        int | None, typer.Option(metavar="N", help="Years of a multi-year plan. Default 5.")
+        int | None, typer.Option(metavar="N", help="Years of a plan. Default 5 in most families.")
     ] = None,
     scenarios: Annotated[
         int | None,
         typer.Option(metavar="N", help="Scenarios of an uncertain family. Default 1000."),
+    ] = None,
+    objectives: Annotated[
+        int | None, typer.Option(metavar="N", help="Objectives of an integer program. Default 2.")
+    ] = None,
+    demand_points: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Demand points of coverage. Default 10 for each project."),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the random choices.")] = 0,
     force: Force = False,
@@ -65,6 +77,8 @@ def generate(
         prerequisites=prerequisites,
         periods=periods,
         scenarios=scenarios,
+        objectives=objectives,
+        demand_points=demand_points,
     )
     write_instance(instance, out, OutputKind.GENERATED_INSTANCE)
     size = (

@@ -14,6 +14,7 @@ from moportfolio.portfolio.schema.document import Document
 BUDGET_SHARE = 0.4  # of the total cost of all projects
 START_COUNT = 3
 MAX_DURATION = 3
+FIRST_YEAR = 2027
 
 _YEAR_COUNT = 5
 _FUNDING_LEVELS = (0.5, 1, 1.5)
@@ -81,7 +82,7 @@ def build_constrained_document(
                 row.setdefault("cost", sample.cost[index])
                 # Consecutive blocks, since regions are assigned cyclically.
                 row["category"] = f"c{index * category_count // project_count}"
-        floor = int(_FLOOR_SHARE * _compute_budget(sample) / category_count)
+        floor = int(_FLOOR_SHARE * compute_budget(sample) / category_count)
         limits += [
             {"column": "cost", "where": {"category": f"c{index}"}, "min": floor}
             for index in range(category_count)
@@ -108,15 +109,27 @@ def build_constrained_document(
     }
 
 
-def _compute_budget(sample: ProjectSample) -> int:
+def compute_budget(sample: ProjectSample) -> int:
     return int(BUDGET_SHARE * sum(sample.cost))
 
 
-def _build_rows(sample: ProjectSample) -> list[Document]:
+def build_project_rows(sample: ProjectSample) -> list[Document]:
     return [
         {"id": f"p{index + 1}", "cost": cost, "npv": npv, "safety": safety}
         for index, (cost, npv, safety) in enumerate(zip(*sample, strict=True))
     ]
+
+
+def build_yearly_projects(
+    rng: np.random.Generator, sample: ProjectSample, period_count: int
+) -> Document:
+    """Return the "periods", and "projects" that each spend over a few years from a fixed start."""
+    periods = list(range(FIRST_YEAR, FIRST_YEAR + period_count))
+    projects = build_project_rows(sample)
+    for project in projects:
+        project["cost"] = profile = sample_spend_profile(rng, project["cost"])
+        project["starts"] = [periods[rng.integers(period_count - len(profile) + 1)]]
+    return {"periods": periods, "projects": projects}
 
 
 def _build_year_columns(profile: list[int], start: int) -> dict[str, int]:
@@ -132,7 +145,7 @@ def _build_column_limits(rows: list[Document], columns: list[str], share: float)
 
 
 def _build_yearly_budgets(rng: np.random.Generator, sample: ProjectSample) -> _Model:
-    rows = _build_rows(sample)
+    rows = build_project_rows(sample)
     for row in rows:
         profile = sample_spend_profile(rng, row.pop("cost"))
         row |= _build_year_columns(profile, int(rng.integers(_YEAR_COUNT - len(profile) + 1)))
@@ -142,7 +155,7 @@ def _build_yearly_budgets(rng: np.random.Generator, sample: ProjectSample) -> _M
 
 def _build_start_years(rng: np.random.Generator, sample: ProjectSample) -> _Model:
     alternatives = []
-    for row in _build_rows(sample):
+    for row in build_project_rows(sample):
         profile = sample_spend_profile(rng, row["cost"])
         earliest = int(rng.integers(_YEAR_COUNT - len(profile) - START_COUNT + 2))
         alternatives.append(
@@ -156,7 +169,7 @@ def _build_start_years(rng: np.random.Generator, sample: ProjectSample) -> _Mode
                 for start in range(earliest, earliest + START_COUNT)
             ]
         )
-    budget = _compute_budget(sample) // _YEAR_COUNT
+    budget = compute_budget(sample) // _YEAR_COUNT
     return _Model(
         alternatives, [{"column": f"y{year}", "max": budget} for year in range(_YEAR_COUNT)]
     )
@@ -173,13 +186,13 @@ def _build_funding_levels(rng: np.random.Generator, sample: ProjectSample) -> _M
             }
             for level in _FUNDING_LEVELS
         ]
-        for row in _build_rows(sample)
+        for row in build_project_rows(sample)
     ]
-    return _Model(alternatives, [{"column": "cost", "max": _compute_budget(sample)}])
+    return _Model(alternatives, [{"column": "cost", "max": compute_budget(sample)}])
 
 
 def _build_regions(rng: np.random.Generator, sample: ProjectSample) -> _Model:
-    rows, budget = _build_rows(sample), _compute_budget(sample)
+    rows, budget = build_project_rows(sample), compute_budget(sample)
     region_count = min(_MAX_REGION_COUNT, max(1, len(rows) // _MIN_REGION_SIZE))
     bounds = {
         "min": int(_FLOOR_SHARE * budget / region_count),
@@ -196,11 +209,11 @@ def _build_regions(rng: np.random.Generator, sample: ProjectSample) -> _Model:
 
 
 def _build_staff_limits(rng: np.random.Generator, sample: ProjectSample) -> _Model:
-    rows, skills = _build_rows(sample), [f"skill{index}" for index in range(_SKILL_COUNT)]
+    rows, skills = build_project_rows(sample), [f"skill{index}" for index in range(_SKILL_COUNT)]
     for row in rows:
         shares = rng.uniform(0.05, 0.5, _SKILL_COUNT) * (rng.random(_SKILL_COUNT) < 0.35)
         row.update(zip(skills, (row["cost"] * shares).astype(int).tolist(), strict=True))
-    budget = {"column": "cost", "max": _compute_budget(sample)}
+    budget = {"column": "cost", "max": compute_budget(sample)}
     return _Model(
         [[row] for row in rows], [budget, *_build_column_limits(rows, skills, _STAFF_SHARE)]
     )

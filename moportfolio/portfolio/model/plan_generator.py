@@ -6,6 +6,7 @@ import numpy as np
 
 from moportfolio.portfolio.model.constrained_generator import (
     BUDGET_SHARE,
+    FIRST_YEAR,
     MAX_DURATION,
     START_COUNT,
     sample_projects,
@@ -16,7 +17,6 @@ from moportfolio.portfolio.schema.document import Document
 
 MIN_PERIOD_COUNT = MAX_DURATION + START_COUNT - 1
 
-_FIRST_YEAR = 2027
 _DISCOUNT_RATE = 0.05
 _WARD_COUNT = 5
 _WARD_SHARES = {"min": 0.15, "max": 0.3}
@@ -29,7 +29,7 @@ def build_plan_document(
     """Return a plan in the JSON format. No start moves spend past the last period."""
     rng = np.random.default_rng(seed)
     sample = sample_projects(rng, project_count)
-    periods = list(range(_FIRST_YEAR, _FIRST_YEAR + period_count))
+    periods = list(range(FIRST_YEAR, FIRST_YEAR + period_count))
     projects: list[Document] = []
     for index, (cost, npv, safety) in enumerate(zip(*sample, strict=True)):
         profile = sample_spend_profile(rng, cost)
@@ -90,7 +90,7 @@ def expand_plan_document(plan: Document) -> Document:
     def compute_present_value(amounts: list[int], start: int) -> float:
         return sum(
             amount / (1 + _DISCOUNT_RATE) ** index
-            for index, amount in enumerate(amounts, start - _FIRST_YEAR)
+            for index, amount in enumerate(amounts, start - FIRST_YEAR)
         )
 
     def build_row(project: Document, start: int) -> Document:
