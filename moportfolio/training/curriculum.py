@@ -8,6 +8,7 @@ from moportfolio.portfolio.model.generator import generate
 from moportfolio.portfolio.model.instance import Instance
 
 TRAINING_SEED_COUNT = 1_000_000  # benchmarks draw their instances from this seed up
+_SCHEDULE_SHARE = 0.25
 MIN_PROJECT_COUNT, MAX_PROJECT_COUNT = 25, 500
 _FAMILY_SHARES = {
     "published": 0.22,
@@ -23,6 +24,8 @@ _FAMILY_SHARES = {
 
 def sample_training_instance(rng: np.random.Generator) -> Instance:
     """Draw a family, a size between the two project counts, and the family's options."""
+    if rng.random() < _SCHEDULE_SHARE:
+        return sample_schedule(rng, int(rng.integers(50, 200)))
     family = str(rng.choice(list(_FAMILY_SHARES), p=list(_FAMILY_SHARES.values())))
     # Skewed towards small instances, whose gaps are larger and whose rollouts are cheaper.
     size_ratio = (MAX_PROJECT_COUNT / MIN_PROJECT_COUNT) ** (rng.random() ** 1.3)
@@ -38,6 +41,54 @@ def sample_training_instance(rng: np.random.Generator) -> Instance:
         return generate(count, synergy=synergy, seed=seed, family=family)
     return generate(
         count, synergy=synergy, seed=seed, family=family, floors=floors, prerequisites=prerequisites
+    )
+
+
+def sample_schedule(rng: np.random.Generator, project_count: int) -> Instance:
+    """Draw a long horizon with many starts, several yearly limits and chains of prerequisites."""
+    period_count, max_duration = int(rng.integers(22, 32)), int(rng.integers(3, 13))
+    starts = list(range(int(rng.integers(period_count // 2, period_count + 1))))
+    costs, durations = (
+        _sample_column(rng, project_count),
+        rng.integers(1, max_duration + 1, project_count),
+    )
+    costs *= durations
+    spread, projects = rng.uniform(0.2, 0.7), []
+    for index, (cost, duration) in enumerate(zip(costs, durations, strict=True)):
+        spend = np.ceil(cost * rng.dirichlet([3] * duration)).astype(int).tolist()
+        benefit, reach = np.ceil(cost * rng.lognormal(0, spread, 2)).astype(int).tolist()
+        staff = [int(amount * rng.uniform(0.5, 1.5)) for amount in spend]
+        amounts = {"cost": spend, "staff": staff, "setup": spend[0]}
+        fields = {"id": str(index), "area": index % 4, "starts": starts}
+        projects.append(fields | amounts | {"benefit": benefit, "reach": reach})
+    share = rng.uniform(0.2, 0.7)
+    limits: list[dict[str, Any]] = []
+    for column, slack in zip(("cost", "staff", "setup"), rng.uniform(1, 1.4, 3), strict=True):
+        total = sum(np.sum(project[column]) for project in projects)
+        caps = share * slack * total / len(starts) * rng.uniform(0.9, 1.1, period_count)
+        limits.append({"column": column, "per_period": True, "max": caps.astype(int).tolist()})
+    area_cap = int(costs.sum() * share * rng.uniform(0.25, 0.5))
+    limits += [{"column": "cost", "for_each": "area", "max": area_cap}]
+    rules: list[dict[str, Any]] = []
+    for index in np.flatnonzero(rng.random(project_count) < rng.uniform(0, 0.6)).tolist():
+        if earlier := list(map(str, range(max(index - 30, 0), index))):
+            other = str(rng.choice(earlier))
+            is_exclusion = rng.random() < 0.15
+            rule = {"project": str(index), "after": [other]}
+            rules.append({"at_most_one": [str(index), other]} if is_exclusion else rule)
+    rate = round(rng.uniform(0.005, 0.06), 3)
+    return Instance.from_dict(
+        {
+            "periods": list(range(period_count)),
+            "metrics": {
+                f"present {name}": {"sum": {name: 1}, "discount_rate": rate}
+                for name in ("benefit", "reach")
+            },
+            "objectives": {"present benefit": "max", "present reach": "max"},
+            "projects": projects,
+            "limits": limits,
+            "rules": rules,
+        }
     )
 
 

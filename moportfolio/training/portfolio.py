@@ -19,7 +19,7 @@ from moportfolio.training import bipartite, ppo, published
 from moportfolio.training.curriculum import sample_training_instance
 from moportfolio.training.run import Run, run_training
 
-SETTINGS = bipartite.Settings(steps=8_000_000)
+SETTINGS = bipartite.Settings(steps=12_000_000)
 FINE_TUNING_SETTINGS = bipartite.Settings(steps=2_000_000, rate=1.5e-3)
 _STEPS_PER_INSTANCE = 5000  # About 8 visits: generating an instance costs more than one visit.
 _LP_DROPOUT_PERIOD = 8  # every 8th instance has no LP inputs, like those too large for the LP

@@ -15,10 +15,10 @@ from moportfolio.portfolio.agent import network
 from moportfolio.portfolio.agent.blas import limit_blas_threads
 from moportfolio.portfolio.agent.decoder import Samples
 from moportfolio.portfolio.agent.design import BipartiteDesign, parse_design
-from moportfolio.portfolio.agent.graph import MAX_LP_LIMIT_COUNT, Graph, ProblemEncoder
+from moportfolio.portfolio.agent.graph import Graph, ProblemEncoder
 from moportfolio.portfolio.agent.sampling import compute_values, draw_uniforms, sample_solutions
 from moportfolio.portfolio.formulation.builder import build_problem
-from moportfolio.portfolio.formulation.problem import Problem, count_limits
+from moportfolio.portfolio.formulation.problem import Problem
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.pareto.archive import Archive
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
@@ -40,8 +40,9 @@ _CACHED_BATCH_SIZE, _VECTOR_WIDTH, _MAX_BATCH_SIZE = 2**14, 8, 2**18
 # Cells are variables x limits. Larger problems are solved for a few weight vectors only.
 _MAX_CELLS_FOR_ALL_WEIGHTS, _MAX_ENCODED_CELLS, _MIN_WEIGHT_COUNT = 2**19, 2**21, 3
 _DUAL_STEPS_WITHOUT_LP = 15
-_QUICK_EXTRA_STEP_COUNT, _MAX_EXTRA_STEP_ENTRIES = 8, 2**26  # the latter summed over the steps
-_SAMPLED_ENTRIES = 2**25  # samples x entries, at most, with many limits
+# With many limits: the most cells x weight vectors x extra dual steps, and likewise x samples.
+_MAX_REPEATED_CELLS, _CELLS_PER_VARIABLE = 2**26, 16
+_QUICK_EXTRA_STEP_COUNT = 8  # where a search follows
 _SAMPLED_VARIABLES = 6400  # samples x variables for each weight vector, at most
 _SAMPLE_COUNT_PLAIN, _SAMPLE_COUNT_WITH_LINKS = 2, 12  # with at most two limits and no rules
 
@@ -75,10 +76,6 @@ def choose_sample_count(problem: Problem) -> int:
     has_few_limits = problem.limits_end - problem.objective_count <= 2
     is_simple = has_few_limits and not len(problem.sparse_bounds)
     count = max(1, _SAMPLED_VARIABLES // len(problem.coefficients))
-    if count_limits(problem) > MAX_LP_LIMIT_COUNT:
-        count = max(
-            count, _SAMPLED_ENTRIES // (problem.coefficients.size + len(problem.sparse_entries))
-        )
     if not is_simple:
         return min(count, MAX_SAMPLE_COUNT)
     return min(
@@ -115,20 +112,24 @@ def construct_solutions(
     count = sample_count or choose_sample_count(problem)
     cell_count = problem.coefficients[:, problem.objective_count : problem.limits_end].size
     cell_count += len(problem.sparse_entries) - problem.sparse_offsets[problem.rule_count]
+    # Where one LP would take seconds, further dual steps replace it.
     is_large = cell_count > _MAX_CELLS_FOR_ALL_WEIGHTS
-    # There one LP would take seconds, so further dual steps replace it, for a few weight vectors.
     encoder = ProblemEncoder(problem, design.lp_inputs and not is_large, deadline)
-    if encoder.extra_step_count:
-        max_step_count = _QUICK_EXTRA_STEP_COUNT if sample_count == 1 else encoder.extra_step_count
-        encoder.extra_step_count = min(max_step_count, 1 + _MAX_EXTRA_STEP_ENTRIES // cell_count)
-    elif is_large:
-        design = replace(design, dual_steps=max(design.dual_steps, _DUAL_STEPS_WITHOUT_LP))
-    if not is_large:
+    if not (is_large or encoder.extra_step_count):
         yield from _sample_best(encoder, weights, policy, design, count, deadline)
         return
+    if encoder.extra_step_count:
+        cell_count += _CELLS_PER_VARIABLE * len(problem.coefficients)
     anchors, anchor_count = weights, max(_MIN_WEIGHT_COUNT, _MAX_ENCODED_CELLS // cell_count)
     if len(weights) > anchor_count:
         anchors = generate_weight_vectors(anchor_count, problem.objective_count)
+    if encoder.extra_step_count:
+        repeat_count = 1 + _MAX_REPEATED_CELLS // (cell_count * len(anchors))
+        step_count = _QUICK_EXTRA_STEP_COUNT if sample_count == 1 else encoder.extra_step_count
+        encoder.extra_step_count = min(step_count, repeat_count)
+        count = sample_count or min(repeat_count, MAX_SAMPLE_COUNT)
+    else:
+        design = replace(design, dual_steps=max(design.dual_steps, _DUAL_STEPS_WITHOUT_LP))
     # If the deadline leaves time for one batch only, it is the one for the first objective.
     anchors = anchors[(-anchors[:, 0]).argsort(kind="stable")]
     batches = _sample_best(encoder, anchors, policy, design, count, deadline)

@@ -30,7 +30,7 @@ _MAX_SIZE_WITHOUT_LP = 400
 # With more limits than this, dual steps from zero converge slowly, so the threshold is lower.
 _MAX_FEW_LIMIT_COUNT, _MAX_SIZE_WITHOUT_LP_MANY_LIMITS = 7, 120
 # With more limits than this, as over a long horizon, extra dual steps replace the LP.
-MAX_LP_LIMIT_COUNT, _EXTRA_STEP_COUNT = 64, 40
+_MAX_LP_LIMIT_COUNT, _EXTRA_STEP_COUNT = 64, 40
 
 
 class Edges(NamedTuple):
@@ -75,7 +75,7 @@ class ProblemEncoder:
         has_few_limits = self.limit_count <= _MAX_FEW_LIMIT_COUNT
         max_size = _MAX_SIZE_WITHOUT_LP if has_few_limits else _MAX_SIZE_WITHOUT_LP_MANY_LIMITS
         use_lp &= self.variable_count * self.limit_count > max_size
-        self.extra_step_count = _EXTRA_STEP_COUNT * (count_limits(problem) > MAX_LP_LIMIT_COUNT)
+        self.extra_step_count = _EXTRA_STEP_COUNT * (count_limits(problem) > _MAX_LP_LIMIT_COUNT)
         use_lp &= not self.extra_step_count and count_limits(problem) == self.limit_count
         prerequisites = find_prerequisites(problem) if len(problem.sparse_bounds) else None
         self._coefficients = (
