@@ -2,19 +2,104 @@
 
 import difflib
 import heapq
+import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
+from typing import NamedTuple
 
 _MAX_QUOTE_LENGTH = 80
 _MAX_COMPARED_COUNT = 500
 _MAX_LISTED_COUNT = 12
+_MAX_WORDED_RESOLUTIONS = 8
+_OPTION_LABELS = {
+    "maximize": "the objective",
+    "minimize": "the objective",
+    "cost": "the budget's column",
+    "max-projects": "the number of projects",
+    "metric": "the formula",
+    "score": "the scores",
+    "include": "forced in",
+    "exclude": "forced out",
+    "current": "today's plan",
+    "periods": "the years",
+    "uncertain": "the uncertain column",
+    "id": "the column of ids",
+    "where": "the row filter",
+    "keep-rows": "the rows to keep",
+    "skip-rows": "the rows to skip",
+    "ignore": "the name to pass over",
+    "decimal": "the decimal mark",
+}
+# Quoted text is the user's. A note may end with a clause on the option that overrides it.
+_OPTION_MENTION = re.compile(
+    r'"[^"\n]*"|(?P<clause>; --[a-z].*(?=\.$)|, (?:with|as in) --[a-z].*(?=\.$))'
+    r"|(?<![\w-])--(?P<name>[a-z][a-z-]*)"
+)
+
+
+class Resolution(NamedTuple):
+    """One remedy for an InputError. A page shows it as a control, and a terminal as an option."""
+
+    label: str  # an imperative, such as "Skip row 7"
+    # Keywords of `read`. A list extends the keyword's values; None asks the user for a value.
+    options: Mapping[str, object]
 
 
 class InputError(ValueError):
-    """Bad input. The message names the location and the fix, and is safe to display."""
+    """Bad input. The message names the location and the fix, and is safe to display.
+
+    The message ends with `resolutions`, worded as command-line options.
+    """
+
+    def __init__(self, message: str = "", resolutions: Sequence[Resolution] = ()) -> None:
+        self.resolutions = tuple(resolutions)
+        self._advice = f" {_format_resolutions(resolutions)}" if resolutions else ""
+        super().__init__(message + self._advice)
+
+    @property
+    def cause(self) -> str:
+        """The message without the resolutions."""
+        return str(self).removesuffix(self._advice)
+
+    @property
+    def description(self) -> str:
+        """The message for a user who has no command line."""
+        return reword_options(self.cause)
+
+
+def _format_resolutions(resolutions: Sequence[Resolution]) -> str:
+    def format_option(keyword: str, value: object) -> str:
+        option = f"--{keyword.replace('_', '-')}"
+        if value is None or value is True:
+            return option
+        texts = map(str, value if isinstance(value, list) else [value])
+        return " ".join(
+            f"{option} {text if re.fullmatch(r'[0-9][0-9,-]*|[a-z]+', text) else quote_text(text)}"
+            for text in texts
+        )
+
+    if len(resolutions) > _MAX_WORDED_RESOLUTIONS:
+        return f"Choose one with {format_option(next(iter(resolutions[0].options)), None)}."
+    first, *others = (
+        f"{escape_control_characters(label)} with "
+        + " ".join(format_option(*item) for item in options.items())
+        for label, options in resolutions
+    )
+    return ", or ".join([first, *(text[0].lower() + text[1:] for text in others)]) + "."
+
+
+def reword_options(text: str) -> str:
+    """Return a message, a note or a label with the names of settings in place of options."""
+
+    def replace_mention(match: re.Match[str]) -> str:
+        if name := match["name"]:
+            return _OPTION_LABELS.get(name, f"the {name.replace('-', ' ')}")
+        return "" if match["clause"] else match[0]
+
+    return _OPTION_MENTION.sub(replace_mention, text)
 
 
 @contextmanager

@@ -1,16 +1,9 @@
-"""The error for input that has several readings, with the options that select one."""
+"""The error for input that has several readings, with the cells that cause it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from moportfolio.core.errors import InputError
-
-
-class Resolution(NamedTuple):
-    """One reading of an ambiguous input."""
-
-    label: str  # such as "Skip row 7"
-    options: Mapping[str, object]  # keywords of `read`; a list extends that keyword's values
+from moportfolio.core.errors import InputError, Resolution
 
 
 class CellLocation(NamedTuple):
@@ -30,5 +23,5 @@ class AmbiguousInputError(InputError):
         resolutions: Sequence[Resolution] = (),
         cells: Sequence[CellLocation] = (),
     ) -> None:
-        super().__init__(message)
-        self.resolutions, self.cells = tuple(resolutions), tuple(cells)
+        super().__init__(message, resolutions)
+        self.cells = tuple(cells)

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import cache
 from itertools import pairwise
 
-from moportfolio.core.errors import InputError, quote_text
-from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
+from moportfolio.core.errors import InputError, Resolution, quote_text
+from moportfolio.formats.ambiguity import AmbiguousInputError
 from moportfolio.formats.tabular.flags import is_placeholder, normalize_keyword
 from moportfolio.formats.tabular.headings import REMARK_HEADINGS
 from moportfolio.formats.tabular.numbers import read_cell
@@ -49,6 +50,14 @@ def _validate_last_columns(
     keep_rows: Collection[int],
 ) -> None:
     """A shifted row fits the header if its last cell was empty, and has a number under text."""
+
+    @cache
+    def find_split_end(number: int) -> int:
+        """Return the length of the row's shortest prefix with a split number, or else more."""
+        row = rows[number]
+        ends = (end for end in range(2, len(row) + 1) if _find_split(row[end - 2 : end]))
+        return next(ends, len(header) + 1)
+
     for index in range(3, len(header)):
         cells = {
             number: row[index]
@@ -58,7 +67,7 @@ def _validate_last_columns(
         shifted = []
         for number, cell in cells.items() if index not in exempt_indices else ():
             if read_cell(cell):
-                if not (_find_split(rows[number][:index]) and read_cell(rows[number][index - 1])):
+                if not (find_split_end(number) <= index and read_cell(rows[number][index - 1])):
                     break
                 shifted.append(number)
         else:
@@ -71,8 +80,8 @@ def _validate_last_columns(
                     raise AmbiguousInputError(
                         f"row {number}: {quote_text(_find_split(rows[number]))} may be one number, "
                         "whose comma moves the rest of the row into the wrong columns. Put double "
-                        f"quotes around it, or, if it is two, add --keep-rows {number}.",
-                        [Resolution("They are two numbers", {"keep_rows": [str(number)]})],
+                        "quotes around it if so.",
+                        [Resolution("Read it as two numbers", {"keep_rows": [str(number)]})],
                     )
 
 

@@ -6,12 +6,13 @@ from itertools import islice
 
 from moportfolio.core.errors import (
     InputError,
+    Resolution,
     format_quoted_list,
     format_unknown_name,
     normalize_text,
     quote_text,
 )
-from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
+from moportfolio.formats.ambiguity import AmbiguousInputError
 from moportfolio.formats.tabular.numbers import read_cell
 from moportfolio.formats.tabular.spans import is_year
 from moportfolio.formats.tabular.table import Grid, count_filled, format_column_letters
@@ -45,8 +46,7 @@ def choose_project_sheet(grids: Sequence[Grid], expected_names: Collection[str])
     if len(candidates) > 1:
         names = [grid.name or "" for grid in candidates]
         raise AmbiguousInputError(
-            f"the projects could be on the sheets {format_quoted_list(names)}. Choose one with "
-            "--sheet.",
+            f"the projects could be on the sheets {format_quoted_list(names)}.",
             [Resolution(f"Read {name}", {"sheet": name}) for name in names],
         )
     return candidates[0]

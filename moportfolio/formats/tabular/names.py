@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from moportfolio.core.errors import (
     InputError,
@@ -40,6 +41,7 @@ def is_unit(suffix: str) -> bool:
     return bool(is_marked and (words or symbol_count) and all(map(_UNIT_WORD.fullmatch, words)))
 
 
+@lru_cache(maxsize=8192)
 def remove_unit(heading: str) -> str:
     """Return a heading without its unit or currency suffix."""
     for boundary in re.finditer(r"(?<=[^\W_]|\))(?=[\W_])", heading):
@@ -54,9 +56,10 @@ def match_columns(name: str, columns: Iterable[str]) -> list[str]:
     The first of these that matches applies: the exact name; any case and spacing; `*` as a
     wildcard; the name followed by a unit.
     """
-    keys, key = {column: normalize_text(column) for column in columns}, normalize_text(name)
-    if name in keys:
+    columns, key = list(columns), normalize_text(name)
+    if name in columns:
         return [name]
+    keys = dict(zip(columns, map(normalize_text, columns), strict=True))
     if matches := [column for column in keys if keys[column] == key]:
         return matches
     if "*" in key:
@@ -64,6 +67,23 @@ def match_columns(name: str, columns: Iterable[str]) -> list[str]:
         return [column for column in keys if fnmatchcase(keys[column], pattern)]
     candidates = (column for column in keys if key and keys[column].startswith(key))
     return [column for column in candidates if normalize_text(remove_unit(column)) == key]
+
+
+class ColumnIndex:
+    """`match_columns` for many lookups, in time independent of the number of columns."""
+
+    def __init__(self, columns: Iterable[str]) -> None:
+        self._columns_by_key: dict[str, list[str]] = {}
+        for column in columns:
+            self.add_column(column)
+
+    def add_column(self, column: str) -> None:
+        for key in {normalize_text(column), normalize_text(remove_unit(column))}:
+            self._columns_by_key.setdefault(key, []).append(column)
+
+    def match_name(self, name: str) -> list[str]:
+        """`*` is no wildcard here."""
+        return match_columns(name, self._columns_by_key.get(normalize_text(name), ()))
 
 
 def find_column(name: str, columns: Iterable[str], option: str) -> str:

@@ -7,8 +7,8 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
-from moportfolio.core.errors import InputError, quote_text
-from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
+from moportfolio.core.errors import InputError, Resolution, quote_text
+from moportfolio.formats.ambiguity import AmbiguousInputError
 from moportfolio.formats.values import MAX_DIGITS, Cell, Number, format_cell, is_number
 
 CURRENCY_PATTERN = (
@@ -135,10 +135,11 @@ def create_separator_error(cell: Cell, parsed: ParsedCell) -> AmbiguousInputErro
     values = {mark: format_cell(parsed.resolve_value(mark)) for mark in ".,"}
     separator, other = parsed.ambiguous_mark, _OTHER_MARK[parsed.ambiguous_mark]
     return AmbiguousInputError(
-        f"{quote_text(format_cell(cell))} could be {values[separator]} or {values[other]}. Give "
-        f'the decimal mark: --decimal "{separator}" for the first, --decimal "{other}" for the '
-        "second.",
-        [Resolution(f"It is {values[mark]}", {"decimal": mark}) for mark in (separator, other)],
+        f"{quote_text(format_cell(cell))} could be {values[separator]} or {values[other]}.",
+        [
+            Resolution(f"Read it as {values[mark]}", {"decimal": mark})
+            for mark in (separator, other)
+        ],
     )
 
 

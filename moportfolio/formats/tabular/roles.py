@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from moportfolio.core.errors import InputError, quote_text
-from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
+from moportfolio.core.errors import InputError, Resolution, quote_text
+from moportfolio.formats.ambiguity import AmbiguousInputError
 from moportfolio.formats.tabular.flags import is_placeholder
 from moportfolio.formats.tabular.names import find_column
 from moportfolio.formats.values import Cell
@@ -30,15 +30,17 @@ def parse_declared_roles(texts: Iterable[str], headings: Collection[str]) -> dic
 
 def create_role_question(heading: str, evidence: str, roles: Sequence[str]) -> AmbiguousInputError:
     """Ask whether a column has one of `roles`. `evidence` completes 'column "x" ...'."""
-    options = " or ".join(f"--role {quote_text(f'{heading}={role}')}" for role in roles)
     return AmbiguousInputError(
-        f"column {quote_text(heading)} {evidence}. Say what it is with {options}, or pass over it "
-        f"with --role {quote_text(f'{heading}={DATA_ROLE}')}.",
+        f"column {quote_text(heading)} {evidence}.",
         [
             Resolution(f"Read {heading} as {role}", {"role": [f"{heading}={role}"]})
             for role in (*roles, DATA_ROLE)
         ],
     )
+
+
+def create_data_resolution(heading: str) -> Resolution:
+    return Resolution(f"Read {heading} as {DATA_ROLE}", {"role": [f"{heading}={DATA_ROLE}"]})
 
 
 def sample_values(cells: Iterable[Cell]) -> list[Cell]:

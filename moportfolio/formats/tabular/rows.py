@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moportfolio.core.errors import InputError, normalize_text, quote_text
+from moportfolio.core.errors import InputError, Resolution, normalize_text, quote_text
 from moportfolio.core.text import format_truncated_list
-from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
+from moportfolio.formats.ambiguity import AmbiguousInputError
 from moportfolio.formats.tabular.labels import TotalLabel, find_total_labels
 from moportfolio.formats.tabular.numbers import read_cell
 from moportfolio.formats.tabular.spans import is_year
@@ -81,10 +81,9 @@ class AmbiguousRowsError(AmbiguousInputError):
             for index in sorted(ambiguous)
         ]
         ranges = ",".join(format_row_ranges(numbers))
-        pronoun, noun = ("it", "row") if len(numbers) == 1 else ("them", "rows")
+        noun = "row" if len(numbers) == 1 else "rows"
         super().__init__(
-            f"{format_truncated_list(descriptions, MAX_LISTED_ROWS, '; ')}. Leave {pronoun} out "
-            f"with --skip-rows {ranges}, or keep {pronoun} with --keep-rows {ranges}.",
+            f"{format_truncated_list(descriptions, MAX_LISTED_ROWS, '; ')}.",
             [
                 Resolution(f"Skip {noun} {ranges}", {"skip_rows": [ranges]}),
                 Resolution(f"Keep {noun} {ranges}", {"keep_rows": [ranges]}),

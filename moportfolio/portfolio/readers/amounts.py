@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from moportfolio.core.errors import InputError, prefix_error_location, quote_text
-from moportfolio.formats.ambiguity import AmbiguousInputError, CellLocation, Resolution
+from moportfolio.core.errors import InputError, Resolution, prefix_error_location, quote_text
+from moportfolio.formats.ambiguity import AmbiguousInputError, CellLocation
 from moportfolio.formats.tabular.names import find_column
 from moportfolio.formats.tabular.numbers import NumberFormat, parse_typed_number
 from moportfolio.formats.tabular.table import UNCALCULATED, Skipped
@@ -94,11 +94,9 @@ def _create_missing_error(
     fix = "Write numbers there (0 for none)"
     fix += " without quotes" if context.row_noun == "project" else ""
     if any(missing.get(column) for column in scored):
-        fix += ", add the ratings to --score"
-    resolutions = []
-    if project_count < total_count:
-        lines.append(f"{fix}, or leave these projects out with --skip-incomplete.")
-        resolutions.append(Resolution("Leave these projects out", {"skip_incomplete": True}))
-    else:
-        lines.append(f'{fix}, or score ratings with --score "COL:Red=5,Green=1".')
+        fix += ", add the ratings to the scores"
+    lines.append(f"{fix}.")
+    resolutions = [Resolution("Leave these projects out", {"skip_incomplete": True})]
+    if project_count == total_count:
+        resolutions = [Resolution("Give numbers for ratings", {"score": None})]
     return AmbiguousInputError("\n".join(lines), resolutions, cells)

@@ -12,6 +12,7 @@ from moportfolio.core.errors import (
 )
 from moportfolio.formats.tabular.flags import parse_boolean
 from moportfolio.formats.tabular.names import find_column
+from moportfolio.formats.tabular.roles import create_data_resolution
 from moportfolio.formats.values import Cell, format_cell
 from moportfolio.portfolio.readers.context import ParseContext, iterate_choices, list_options
 from moportfolio.portfolio.readers.expressions import LimitRequest
@@ -108,8 +109,8 @@ class ConditionResolver:
             for cell in self._find_lists(column, value)[:1]:
                 raise InputError(
                     f"{location}: {quote_text(format_cell(cell))} in column {quote_text(column)} "
-                    'lists several groups. Write a limit with "where" for each group, or, if it '
-                    f"is one name, add --role {quote_text(f'{column}=data')}."
+                    'lists several groups. Write a limit with "where" for each group.',
+                    [create_data_resolution(column)],
                 )
 
     def _resolve_values(

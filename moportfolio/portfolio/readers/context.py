@@ -5,12 +5,15 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 
+from moportfolio.core.errors import Resolution
 from moportfolio.formats.tabular.numbers import NumberFormat
 from moportfolio.formats.tabular.table import Skipped
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.periods import Calendar
 from moportfolio.portfolio.schema.document import Document
 from moportfolio.portfolio.schema.source import Source
+
+SET_PERIODS = Resolution("Set the years", {"periods": None})
 
 
 @dataclass

@@ -18,7 +18,12 @@ from moportfolio.formats.values import (
     validate_number,
 )
 from moportfolio.portfolio.readers.conditions import ConditionResolver
-from moportfolio.portfolio.readers.context import ParseContext, iterate_choices, list_options
+from moportfolio.portfolio.readers.context import (
+    SET_PERIODS,
+    ParseContext,
+    iterate_choices,
+    list_options,
+)
 from moportfolio.portfolio.readers.expressions import LimitRequest
 from moportfolio.portfolio.readers.objectives import (
     BUDGET_NAME,
@@ -95,7 +100,7 @@ class _LimitBuilder:
             if not isinstance(typed, str):
                 return validate_number(typed)
             if "%" in typed:
-                raise InputError(f'give an amount. For a share, use --limit "COL<={typed}".')
+                raise InputError(f'give an amount. For a share, add the limit "COL<={typed}".')
             return self._parse_number(typed.strip(), column, checks_scale=True).value
 
     def _parse_number(self, cell: Cell, column: str | None, checks_scale: bool) -> ParsedCell:
@@ -129,8 +134,7 @@ class _LimitBuilder:
         is_periodic = request.per_period or request.period_index is not None
         if is_periodic and not self._context.periods:
             raise InputError(
-                f"{request.location}: a limit for each year needs periods. Add --periods, as in "
-                "--periods 2027-2031."
+                f"{request.location}: a limit for each year needs periods.", [SET_PERIODS]
             )
         if not request.is_table_row:  # a table can hold whatever JSON can
             self._reject_misleading_forms(request, bool(where) or is_periodic)
@@ -162,7 +166,7 @@ class _LimitBuilder:
         period_count = len(self._context.periods)
         if request.period_index is not None and not isinstance(typed, list):
             if request.period_index >= period_count:
-                raise InputError("the column is past the last period. Extend --periods.")
+                raise InputError("the column is past the last period.", [SET_PERIODS])
             cells = [
                 typed if index == request.period_index else None for index in range(period_count)
             ]

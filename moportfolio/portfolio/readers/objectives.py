@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from moportfolio.core.errors import (
     InputError,
+    Resolution,
     format_quoted_list,
     normalize_text,
     prefix_error_location,
     quote_text,
 )
-from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
+from moportfolio.formats.ambiguity import AmbiguousInputError
 from moportfolio.formats.tabular.names import find_column, match_columns
 from moportfolio.formats.tabular.numbers import NumberFormat, parse_typed_number
 from moportfolio.formats.values import Cell, Number, Sense, format_cell
@@ -210,7 +211,11 @@ class ObjectiveResolver:
         elif "objectives" not in self._document and DEFAULT_OBJECTIVES.keys() - self.list_names():
             raise InputError(
                 'there are no objectives, and no columns "profit" and "risk" to use by default. '
-                f"Add --maximize COL or --minimize COL for each. {self._format_numeric_columns()}"
+                + self._format_numeric_columns(),
+                [
+                    Resolution("Name a column to maximise", {"maximize": None}),
+                    Resolution("Name one to minimise", {"minimize": None}),
+                ],
             )
 
     def _resolve_cost_column(self, requests: Requests) -> str | None:
@@ -230,9 +235,9 @@ class ObjectiveResolver:
         if len(matches) != 1:
             numeric_columns = self._list_numeric_columns()[:MAX_LISTED_COLUMNS]
             raise AmbiguousInputError(
-                "name the column that the budget sums with --cost COL. "
-                + self._format_numeric_columns(),
-                [Resolution(f"Sum {column}", {"cost": column}) for column in numeric_columns],
+                "name the column that the budget sums. " + self._format_numeric_columns(),
+                [Resolution(f"Sum {column}", {"cost": column}) for column in numeric_columns]
+                or [Resolution("Name it", {"cost": None})],
             )
         if normalize_text(matches[0]) != "cost":
             self._context.notes.append(

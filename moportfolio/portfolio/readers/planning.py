@@ -1,10 +1,21 @@
 """The options that act on whole projects: --include, --exclude, --current and --slip."""
 
-from moportfolio.core.errors import InputError, normalize_text, prefix_error_location, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    Resolution,
+    normalize_text,
+    prefix_error_location,
+    quote_text,
+)
 from moportfolio.formats.tabular.flags import is_placeholder, parse_boolean
 from moportfolio.formats.tabular.names import find_column
 from moportfolio.formats.values import describe_value, format_cell
-from moportfolio.portfolio.readers.context import ParseContext, list_options, merge_options
+from moportfolio.portfolio.readers.context import (
+    SET_PERIODS,
+    ParseContext,
+    list_options,
+    merge_options,
+)
 from moportfolio.portfolio.readers.limits import apply_limits
 from moportfolio.portfolio.readers.objectives import CHANGES, ObjectiveResolver
 from moportfolio.portfolio.readers.options import InputOptions
@@ -94,8 +105,8 @@ def _use_typed_schedule(context: ParseContext) -> None:
         len(list_options(project)) > 1 for project in context.projects
     ):
         raise InputError(
-            f"{quote_text(CHANGES)} counts differences from today's plan. Name the column that "
-            "marks it with --current COL."
+            f"{quote_text(CHANGES)} counts differences from today's plan.",
+            [Resolution("Name the column that marks it", {"current": None})],
         )
     context.document["current"] = {
         project["id"]: _build_entry(
@@ -112,7 +123,7 @@ def _allow_slip(context: ParseContext, slip: int, resolver: ObjectiveResolver) -
     """Add later starts, but none past a typed latest start or that leaves spend unbudgeted."""
     document, periods = context.document, context.periods
     if not periods:
-        raise InputError("--slip needs periods. Add --periods, as in --periods 2027-2031.")
+        raise InputError("--slip needs periods.", [SET_PERIODS])
     horizons: dict[str, int] = {}  # column to the index after its last budgeted period
     for limit in document.get("limits", ()):
         bounds = limit.get("max") if limit.get("per_period") else None

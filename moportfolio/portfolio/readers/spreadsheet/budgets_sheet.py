@@ -7,7 +7,7 @@ from decimal import Decimal
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
-from moportfolio.core.errors import InputError, quote_text
+from moportfolio.core.errors import InputError, Resolution, quote_text
 from moportfolio.formats.tabular.flags import normalize_keyword
 from moportfolio.formats.tabular.labels import TotalLabel, find_total_labels
 from moportfolio.formats.tabular.names import remove_unit
@@ -86,7 +86,8 @@ class BudgetsSheet:
             missing = next(year for year in range(years[0], years[-1]) if year not in years)
             raise InputError(
                 f"{self._sheet.title}: there is no column for {missing}. Add it, with 0 for "
-                'nothing or "none" for no cap, or list the periods with --periods.'
+                'nothing or "none" for no cap.',
+                [Resolution("List the periods", {"periods": None})],
             )
         return labels
 

@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 
 from moportfolio.core.errors import InputError, normalize_text, quote_text
 from moportfolio.formats.tabular.headings import split_heading
-from moportfolio.formats.tabular.names import match_columns, remove_unit
+from moportfolio.formats.tabular.names import ColumnIndex, remove_unit
+from moportfolio.formats.tabular.roles import create_data_resolution
 
 ESTIMATE_PARTS = ("low", "likely", "high", "range", "probability", "percentiles")
 
@@ -55,12 +56,15 @@ def group_estimate_parts(
     """
     parts: dict[str, dict[str, list[str]]] = {}
     default_name = next(iter(uncertain_names)) if len(uncertain_names) == 1 else ""
+    index = ColumnIndex(columns)
     for heading in candidates:
         match = _PART_HEADING.fullmatch(remove_unit(heading)[:200])
         if match and (name := remove_unit(match[1] or match[4] or default_name)):
             word = match[2] or match[3]
             part = next(key for key, x in _PART_PATTERNS.items() if re.fullmatch(x, word, re.I))
-            column = (match_columns(name, [*columns, *parts]) or [name])[0]
+            if not index.match_name(name):
+                index.add_column(name)
+            column = index.match_name(name)[0]
             if heading != column:
                 parts.setdefault(column, {}).setdefault(part, []).append(heading)
     for column in parts.keys() & set(columns):
@@ -80,7 +84,7 @@ def _select_heading(column: str, part: str, headings: list[str]) -> str:
     if len(exact) > 1:
         raise InputError(
             f"the columns {quote_text(exact[0])} and {quote_text(exact[1])} could each be "
-            f"{quote_text(f'{column} {part}')}. Pass over one with --role "
-            f"{quote_text(f'{exact[1]}=data')}."
+            f"{quote_text(f'{column} {part}')}.",
+            [create_data_resolution(heading) for heading in exact[1::-1]],
         )
     return exact[0]

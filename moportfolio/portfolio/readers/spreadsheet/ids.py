@@ -12,6 +12,9 @@ MAX_INFERRED_ID_LENGTH = 120
 _ID_HEADING = re.compile(
     r"(?:^|[\s_.-])(?:id|code|ref|reference|key)\b|(?:^|project\W*)(?:id|number|no|nr|#)\W*$", re.I
 )
+_TITLE_HEADING = re.compile(
+    r"(?:project|scheme|proposal)[ _](?:title|name)(?: ?(?:/|and|&) ?description)?", re.I
+)
 _SUBPROJECT_HEADING = re.compile(r"sub[ _-]?project(?:[ _]name)?", re.I)
 _NAME_HEADINGS = ("name", "projectname", "project_name", "projecttitle", "title", "project")
 
@@ -22,6 +25,11 @@ def find_name_column(columns: Iterable[str]) -> str | None:
     """Return the column that holds the names to display."""
     keys = {normalize_text(column): column for column in columns}
     return next((keys[heading] for heading in _NAME_HEADINGS if heading in keys), None)
+
+
+def infer_title_column(columns: Iterable[str]) -> str | None:
+    """Return the first column headed like "Project Title / Description" or "Scheme name"."""
+    return next(filter(_TITLE_HEADING.fullmatch, columns), None)
 
 
 def is_label_heading(heading: str) -> bool:

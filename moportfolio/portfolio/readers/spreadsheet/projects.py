@@ -69,25 +69,25 @@ class ProjectSheet:
             self._header, header_index = join_header_rows(grid, header_index)
         self.header_row = header_index + 1
         rows = self._get_body_rows()
-        self._indices = name_columns(self._header, rows, is_literal)
+        self.column_indices = name_columns(self._header, rows, is_literal)
         if sheets.has_only_projects and not options.list_objectives():
-            self._indices = _apply_default_names(self._indices)
-        width = max(self._indices.values()) + 1
+            self.column_indices = _apply_default_names(self.column_indices)
+        width = max(self.column_indices.values()) + 1
         validate_cell_count(width * len(rows))
         self._rows = [row[:width] + [None] * (width - len(row)) for row in rows]
         self._merged_copies = fill_merged_cells(grid, self._rows, self.header_row)
         self._apply_overrides()
         self.cells = {
-            name: [row[index] for row in self._rows] for name, index in self._indices.items()
+            name: [row[index] for row in self._rows] for name, index in self.column_indices.items()
         }
         self.roles = roles = ColumnRoles(self.cells, options, sheets.calendar, sheets.is_mentioned)
         self.option_column, self._period_column = map(roles.get_heading, ("option", "period"))
         has_shared_ids = self.option_column or self._period_column
         self._id_column = roles.get_key_column() if has_shared_ids else roles.get_heading("id")
         self.rule_columns = [heading for heading, _ in roles.list_roles(*RULE_ROLES, "lag")]
-        self.numeric_columns = list(filter(self._is_numeric, self._indices))
+        self.numeric_columns = list(filter(self._is_numeric, self.column_indices))
         self.numbers = SheetNumbers(
-            grid, self.header_row, self._indices, self.cells, self.numeric_columns
+            grid, self.header_row, self.column_indices, self.cells, self.numeric_columns
         )
         self._project_indices: list[int] = []
         self.id_column = self._id_column  # or the one that `read_projects` infers
@@ -115,7 +115,7 @@ class ProjectSheet:
     def _apply_overrides(self) -> None:
         for row_number, name, text in self._options.parse_cell_overrides():
             self._validate_row_number(row_number, "--cell")
-            column_index = self._indices[find_column(name, self._indices, "--cell")]
+            column_index = self.column_indices[find_column(name, self.column_indices, "--cell")]
             self._rows[row_number - self.get_row_number(0)][column_index] = text or None
 
     def _validate_row_number(self, row_number: int, option: str) -> None:
@@ -137,8 +137,8 @@ class ProjectSheet:
         """Find the rows that are projects. `summed_columns` are headings that need numbers."""
         for name in summed_columns:
             # An amount that rows share is not that of each, so it is reported as missing.
-            for index in self._merged_copies.get(self._indices[name], ()):
-                self._rows[index][self._indices[name]] = self.cells[name][index] = None
+            for index in self._merged_copies.get(self.column_indices[name], ()):
+                self._rows[index][self.column_indices[name]] = self.cells[name][index] = None
                 self.numbers.clear_cell(name, index)
         self.numbers.set_number_format(summed_columns, self._options.decimal)
         if self.grid.is_converted and not self._options.skip_rows:
@@ -158,19 +158,19 @@ class ProjectSheet:
         numeric = self.numeric_columns
         width, name_column = len(self._rows[0]), self.roles.get_heading("name") or ""
         used = {self._id_column, name_column, *summed_columns}
-        used_indices = {index for name, index in self._indices.items() if name in used} | {0}
+        used_indices = {index for name, index in self.column_indices.items() if name in used} | {0}
         layout = RowLayout(
             header=self._header[:width] + [None] * (width - len(self._header)),
             first_row_number=self.get_row_number(0),
             amounts=self.numbers.build_matrix(),
-            numeric_indices=[self._indices[name] for name in numeric],
+            numeric_indices=[self.column_indices[name] for name in numeric],
             summed_indices=[
-                self._indices[name]
+                self.column_indices[name]
                 for name in [name for name in summed_columns if name in numeric] or numeric
             ],
-            id_index=self._indices.get(self._id_column or ""),
-            name_index=None if name_column in numeric else self._indices.get(name_column),
-            option_index=self._indices.get(self.option_column or ""),
+            id_index=self.column_indices.get(self._id_column or ""),
+            name_index=None if name_column in numeric else self.column_indices.get(name_column),
+            option_index=self.column_indices.get(self.option_column or ""),
             requires_id=self._options.id is not None
             and not (self.option_column or self._period_column),
             struck_rows={
@@ -208,7 +208,7 @@ class ProjectSheet:
             self.grid,
             self._header,
             list(map(self.get_row_number, indices)),
-            {index for name, index in self._indices.items() if name in exempt_columns},
+            {index for name, index in self.column_indices.items() if name in exempt_columns},
             self._options.parse_row_numbers("keep_rows"),
         )
         if rows.ambiguous:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from moportfolio.core.errors import (
     InputError,
+    Resolution,
     format_unknown_name,
     prefix_error_location,
     quote_text,
@@ -17,6 +18,10 @@ from moportfolio.formats.tabular.numbers import NumberFormat, parse_typed_number
 from moportfolio.formats.tabular.table import UNCALCULATED, Grid, count_filled
 from moportfolio.formats.values import Cell, Number, describe_value, format_cell, is_number
 from moportfolio.portfolio.readers.selection import RECALCULATE_ADVICE
+
+
+def create_ignore_resolution(name: str) -> Resolution:
+    return Resolution(f"Pass over {name}", {"ignore": [name]})
 
 
 class RecordSheet:
@@ -60,8 +65,9 @@ class RecordSheet:
             if self._rows:
                 raise InputError(
                     f"{self.title}: found no header row. It needs the headings "
-                    f"{expected_headings}, as in `moportfolio template`. If the sheet is about "
-                    f"something else, rename it or add --ignore {quote_text(grid.name or '')}."
+                    f"{expected_headings}, as in the templates. If the sheet is about something "
+                    "else, rename it.",
+                    [create_ignore_resolution(grid.name or "")],
                 )
         self.keywords = list(map(normalize_keyword, self.header))
 

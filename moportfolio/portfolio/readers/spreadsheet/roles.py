@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from moportfolio.core.errors import InputError, normalize_text, quote_text
+from moportfolio.core.errors import InputError, Resolution, normalize_text, quote_text
 from moportfolio.formats.tabular.flags import normalize_keyword
 from moportfolio.formats.tabular.names import find_column, match_columns
 from moportfolio.formats.tabular.roles import (
@@ -15,6 +15,7 @@ from moportfolio.formats.tabular.roles import (
     sample_values,
 )
 from moportfolio.formats.values import Cell
+from moportfolio.portfolio.readers.context import SET_PERIODS
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.periods import Calendar
 from moportfolio.portfolio.readers.spreadsheet.estimate_headings import (
@@ -22,7 +23,7 @@ from moportfolio.portfolio.readers.spreadsheet.estimate_headings import (
     group_estimate_parts,
     is_probability_heading,
 )
-from moportfolio.portfolio.readers.spreadsheet.ids import find_name_column
+from moportfolio.portfolio.readers.spreadsheet.ids import find_name_column, infer_title_column
 from moportfolio.portfolio.readers.spreadsheet.project_options import (
     has_alternatives,
     is_option_heading,
@@ -49,9 +50,8 @@ _UNIQUE_ROLES = (
     *PERIOD_ROLES,
     *LENGTH_ROLES,
 )
-_KEYWORDS = {
-    normalize_keyword(role): role for role in (DATA_ROLE, *_UNIQUE_ROLES, *RULE_ROLES, *_PLAN_ROLES)
-}
+ROLE_KEYWORDS = tuple(dict.fromkeys((DATA_ROLE, *_UNIQUE_ROLES, *RULE_ROLES, *_PLAN_ROLES)))
+_KEYWORDS = {normalize_keyword(role): role for role in ROLE_KEYWORDS}
 _IGNORED = "ignored"
 _CONVERTED_PART = re.compile(r".+ (?:low|high|probability|percentiles)")
 _CONVERTED_HEADINGS = ("id", "option", "start", "starts", "earliest start", "latest start")
@@ -125,7 +125,11 @@ class ColumnRoles:
                     return
                 raise InputError(
                     f"the columns {quote_text(other)} and {quote_text(heading)} could each be the "
-                    f"{role.kind}. Choose one, as in --role {quote_text(f'{other}={role.kind}')}."
+                    f"{role.kind}.",
+                    [
+                        Resolution(f"Choose {name}", {"role": [f"{name}={role.kind}"]})
+                        for name in (other, heading)
+                    ],
                 )
         self.by_heading[heading] = role
 
@@ -165,7 +169,7 @@ class ColumnRoles:
         kind = _KEYWORDS.get(normalize_keyword(text)) or infer_schedule_role(text)
         name, _, part = text.rpartition(" ")
         if kind in _PLAN_ROLES and not self._calendar:
-            raise InputError(f"--role: {quote_text(text)} needs periods. Add --periods.")
+            raise InputError(f"--role: {quote_text(text)} needs periods.", [SET_PERIODS])
         if kind:
             return Role(kind, unit_months=find_time_unit(text) or find_time_unit(heading))
         if name and part.lower() in (*ESTIMATE_PARTS, "total"):
@@ -184,7 +188,9 @@ class ColumnRoles:
         ids = [heading for heading in headings if normalize_text(heading) == "id"]
         for heading in ["id"] if "id" in ids else ids[:1]:
             self.assign_role(heading, Role("id"))
-        if name_column := find_name_column(self.list_unassigned()):
+        if name_column := find_name_column(self.list_unassigned()) or infer_title_column(
+            self.list_unassigned()
+        ):
             self.assign_role(name_column, Role("name"))
         for heading in self.list_unassigned():
             key, kind = normalize_keyword(heading), None
@@ -210,8 +216,10 @@ class ColumnRoles:
         if key_column is None:
             for kind in ("option", "period"):
                 if self.get_heading(kind):
-                    option = "--option-column" if kind == "option" else '--role "period"'
-                    raise InputError(f"{option} needs a column of project ids. Add --id COL.")
+                    raise InputError(
+                        f"the role {quote_text(kind)} needs a column of project ids.",
+                        [Resolution("Name it", {"id": None})],
+                    )
             return
         keys = self._cells[key_column]
         for heading in self.list_unassigned():

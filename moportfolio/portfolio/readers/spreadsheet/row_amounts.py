@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from moportfolio.core.errors import InputError, quote_text
+from moportfolio.core.errors import InputError, Resolution, quote_text
 from moportfolio.formats.tabular.flags import is_blank, is_placeholder
 from moportfolio.formats.tabular.names import find_column
 from moportfolio.formats.values import Cell, Number, format_cell, is_number
@@ -60,8 +60,8 @@ class AmountLayout:
         for column in self._required:
             if not self.list_headings([column]) and column not in self.uncertain_columns:
                 raise InputError(
-                    f"{quote_text(column)} is given only as an estimate. Add --uncertain "
-                    f"{quote_text(column)}."
+                    f"{quote_text(column)} is given only as an estimate.",
+                    [Resolution("Use its estimates", {"uncertain": [column]})],
                 )
 
     def _select_uncertain_columns(self, resolver: ObjectiveResolver, document: Document) -> None:
@@ -97,7 +97,8 @@ class AmountLayout:
                 raise InputError(
                     f"--uncertain: {quote_text(column)} has no estimates. Add the columns "
                     f"{quote_text(column + ' low')} and {quote_text(column + ' high')}, or "
-                    '"probability"; or name them with --role.'
+                    '"probability".',
+                    [Resolution("Name such columns", {"role": None})],
                 )
 
     def list_headings(self, columns: Sequence[str]) -> list[str]:
@@ -139,7 +140,26 @@ class AmountLayout:
                         row[heading] = value
                     elif cell is not None and column in self._required:
                         row[heading] = format_cell(cell)
+        for heading, role in self._roles.list_roles("total"):
+            if role.column in self.parsed_columns:
+                self._use_totals(context, heading, role.column)
         self.estimates.parse_cells(context, self.uncertain_columns)
+
+    def _use_totals(self, context: ParseContext, heading: str, column: str) -> None:
+        """A row whose years are all blank has its total as its amount."""
+        headings = self.list_headings([column])
+        rows = [
+            row
+            for row in context.projects
+            if is_number(row.get(heading)) and all(row.get(key, 0) == 0 for key in headings)
+        ]
+        for row in rows:
+            row[column] = row[heading]
+        if count := sum(row[heading] != 0 for row in rows):
+            context.notes.append(
+                f"Projects with no years, but a total in {quote_text(heading)} ({count:,}), have "
+                "it in the year in which they start."
+            )
 
     def find_missing_cells(self, rows: Sequence[Document]) -> MissingCells:
         missing: MissingCells = {}
@@ -180,7 +200,9 @@ class AmountLayout:
                         row[column] = row[column][0]
             except InputError as error:
                 separator = "," if str(error).startswith("column") else ":"
-                raise InputError(f"row {row_number}{separator} {error}") from None
+                raise InputError(
+                    f"row {row_number}{separator} {error.cause}", error.resolutions
+                ) from None
 
     def _convert_periods(
         self,

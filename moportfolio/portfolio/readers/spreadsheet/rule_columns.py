@@ -5,8 +5,13 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from moportfolio.core.errors import InputError, format_quoted_list, normalize_text, quote_text
-from moportfolio.formats.ambiguity import AmbiguousInputError, CellLocation, Resolution
+from moportfolio.core.errors import (
+    InputError,
+    format_quoted_list,
+    normalize_text,
+    quote_text,
+)
+from moportfolio.formats.ambiguity import AmbiguousInputError, CellLocation
 from moportfolio.formats.tabular.flags import (
     is_blank,
     is_placeholder,
@@ -18,6 +23,7 @@ from moportfolio.formats.values import Cell, describe_value, format_cell
 from moportfolio.portfolio.readers.context import ParseContext
 from moportfolio.portfolio.readers.references import ProjectReferenceResolver
 from moportfolio.portfolio.readers.selection import RECALCULATE_ADVICE
+from moportfolio.portfolio.readers.spreadsheet.records import create_ignore_resolution
 from moportfolio.portfolio.readers.spreadsheet.roles import RULE_ROLES, ColumnRoles
 from moportfolio.portfolio.readers.spreadsheet.rule_headings import (
     GROUP_KINDS,
@@ -173,8 +179,7 @@ class RuleColumnReader:
 def _create_error(heading: str, entry: RuleCell, error_message: str) -> AmbiguousInputError:
     resolutions = []
     if normalize_keyword(heading) not in (*RULE_HEADINGS, "after"):
-        error_message += f" If the column holds no rules, add --ignore {quote_text(heading)}."
-        resolutions.append(Resolution(f"{heading} holds no rules", {"ignore": [heading]}))
+        resolutions.append(create_ignore_resolution(heading))
     return AmbiguousInputError(
         f"row {entry.row_number}, column {quote_text(heading)}: {error_message}",
         resolutions,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from moportfolio.core.errors import quote_text
-from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
+from moportfolio.formats.ambiguity import AmbiguousInputError
 from moportfolio.formats.tabular.flags import (
     is_placeholder,
     normalize_keyword,
@@ -14,6 +14,7 @@ from moportfolio.formats.tabular.flags import (
 from moportfolio.formats.tabular.table import UNCALCULATED
 from moportfolio.formats.values import Cell, format_cell
 from moportfolio.portfolio.readers.spreadsheet.ids import is_label_heading
+from moportfolio.portfolio.readers.spreadsheet.records import create_ignore_resolution
 
 _LIST_KINDS = ("requires", "requires_any", "excludes", "after")
 GROUP_KINDS = ("at_most_one", "exactly_one", "all_or_none")
@@ -82,7 +83,7 @@ def infer_rule_kind(
         # "Required" may also hold amounts or dates, and then has no yes at all.
         if kind != "must" or any(map(parse_must, cells)) or UNCALCULATED in cells:
             return kind
-    elif any(cell is not None for cell in cells):
+    elif not stem[-1:].isdigit() and any(cell is not None for cell in cells):
         _reject_misspelling(heading, stem)
     _reject_unclear_rule(heading, cells, columns)
     return None
@@ -138,9 +139,8 @@ def _reject_unclear_rule(
 
 def _create_heading_error(heading: str, reason: str, replacement: str) -> AmbiguousInputError:
     return AmbiguousInputError(
-        f'column {quote_text(heading)} {reason}. Rename it to "{replacement}", or pass over it '
-        f"with --ignore {quote_text(heading)}.",
-        [Resolution(f"{heading} holds no rules", {"ignore": [heading]})],
+        f'column {quote_text(heading)} {reason}. Rename it to "{replacement}" if so.',
+        [create_ignore_resolution(heading)],
     )
 
 

@@ -8,8 +8,9 @@ from fractions import Fraction
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from moportfolio.core.errors import InputError, prefix_error_location, quote_text
+from moportfolio.core.errors import InputError, Resolution, prefix_error_location, quote_text
 from moportfolio.formats.tabular.flags import is_placeholder
+from moportfolio.formats.tabular.roles import create_data_resolution
 from moportfolio.formats.tabular.sums import ROUNDING_TOLERANCE
 from moportfolio.formats.values import MAX_DIGITS, Cell, Number, format_cell, is_number
 from moportfolio.portfolio.readers.periods import Calendar
@@ -133,10 +134,10 @@ class ScheduleReader:
             sums = sum(amounts.values()), sum(profile)
             total = row.get(heading)
             if is_number(total) and not any(_is_rounded_sum(total, x, amounts) for x in sums):
-                advice = f", or add --role {quote_text(f'{heading}=data')}" * (heading != column)
                 raise InputError(
                     f"column {quote_text(heading)} has {format_cell(total)}, but its years sum to "
-                    f"{format_cell(sums[0])}. Correct one, or clear the total{advice}."
+                    f"{format_cell(sums[0])}. Correct one, or clear the total.",
+                    [create_data_resolution(heading)] * (heading != column),
                 )
         row[column] = profile or 0
 
@@ -159,7 +160,7 @@ class ScheduleReader:
             raise self._create_error(
                 "end",
                 "the project has no start in the periods before its end. Write its start or "
-                'duration, or give the column the role "latest end" with --role.',
+                'duration, or give the column the role "latest end".',
             )
         # Two dates a year apart touch two years.
         if duration is not None and not 0 <= end + 1 - start - math.ceil(duration) <= 1:
@@ -194,8 +195,11 @@ class ScheduleReader:
             latest = max(typed_start or 0, earliest)
         if max(latest, typed_start or 0) > last_index:
             raise InputError(
-                f"its first amount comes after the last period, {labels[-1]}. Extend the periods, "
-                "or leave the row out with --skip-rows."
+                f"its first amount comes after the last period, {labels[-1]}.",
+                [
+                    Resolution("Extend the periods", {"periods": None}),
+                    Resolution("Leave the row out", {"skip_rows": None}),
+                ],
             )
         if earliest > latest:
             raise InputError(

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 
-from moportfolio.core.errors import normalize_text, quote_text
-from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
+from moportfolio.core.errors import Resolution, normalize_text, quote_text
+from moportfolio.formats.ambiguity import AmbiguousInputError
 from moportfolio.formats.tabular.flags import normalize_keyword
 from moportfolio.formats.tabular.labels import is_limit_label
 from moportfolio.formats.tabular.numbers import read_cell
@@ -12,6 +12,7 @@ from moportfolio.formats.tabular.spans import is_year
 from moportfolio.formats.tabular.table import UNCALCULATED, Grid
 from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.readers.periods import find_period
+from moportfolio.portfolio.readers.spreadsheet.records import create_ignore_resolution
 from moportfolio.portfolio.readers.spreadsheet.rule_headings import find_list_kind
 
 LINK_END_HEADINGS = (
@@ -152,8 +153,7 @@ def _reject_unread_scenarios(grid: Grid) -> None:
 
 def _create_unread_error(name: str, advice: str) -> AmbiguousInputError:
     return AmbiguousInputError(
-        f"sheet {quote_text(name)} {advice}; to pass over it, add --ignore {quote_text(name)}.",
-        [Resolution(f"Pass over {name}", {"ignore": [name]})],
+        f"sheet {quote_text(name)} {advice}.", [create_ignore_resolution(name)]
     )
 
 
@@ -178,9 +178,11 @@ def reject_budget_rows(
         key, value = ("skip_rows", str(number)) if is_title else ("ignore", grid.name or "")
         raise AmbiguousInputError(
             f"{location}row {number} ({quote_text(', '.join(map(format_cell, cells)))}) looks like "
-            "a budget, but no limit is set. Give it with --budget, or pass over it with "
-            f"--{key.replace('_', '-')} {value if is_title else quote_text(value)}.",
-            [Resolution("It is not a budget", {key: [value]})],
+            "a budget, but no limit is set.",
+            [
+                Resolution("Set the budget", {"budget": None}),
+                Resolution("Pass over it", {key: [value]}),
+            ],
         )
 
 

@@ -107,9 +107,9 @@ class SheetNumbers:
             other_count = len(locations) - 1
             raise AmbiguousInputError(
                 f"row {locations[0].row}, column "
-                f"{quote_text(name)}: {error}"
+                f"{quote_text(name)}: {error.cause}"
                 + (f" The column has {other_count:,} more like it." if other_count else ""),
-                getattr(error, "resolutions", ()),
+                error.resolutions,
                 locations,
             )
         values, error_bound = column.values, Decimal()

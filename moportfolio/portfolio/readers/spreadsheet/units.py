@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from moportfolio.core.errors import normalize_text, quote_text
-from moportfolio.formats.ambiguity import AmbiguousInputError, Resolution
+from moportfolio.core.errors import Resolution, normalize_text, quote_text
+from moportfolio.formats.ambiguity import AmbiguousInputError
 from moportfolio.formats.tabular.names import match_columns, remove_unit
 from moportfolio.formats.tabular.numbers import CURRENCY_PATTERN, normalize_currency
 from moportfolio.formats.values import Cell, format_cell, is_number
@@ -64,11 +64,10 @@ def orient_outflows(
     if 2 * sum(amount < 0 for amount in amounts) > len(amounts):
         raise AmbiguousInputError(
             f"most projects begin with a negative {quote_text(column)}, which would add to the "
-            "budget. If spending is typed as negative, add --outflows negative; if these are "
-            "savings, add --outflows positive.",
+            "budget.",
             [
-                Resolution("Negative amounts are spending", {"outflows": "negative"}),
-                Resolution("Negative amounts are savings", {"outflows": "positive"}),
+                Resolution("Read negative amounts as spending", {"outflows": "negative"}),
+                Resolution("Read them as savings", {"outflows": "positive"}),
             ],
         )
 
@@ -114,7 +113,6 @@ def reject_mixed_currencies(
             (first, _), (second, row_number), *_ = first_rows.items()
             raise AmbiguousInputError(
                 f"row {row_number}, column {quote_text(column)}: the cost is in {second}, and "
-                f"others in {first}. Use one currency; if {quote_text(cost_column)} is converted "
-                f"already, add --ignore {quote_text(column)}.",
-                [Resolution("The costs are in one currency", {"ignore": [column]})],
+                f"others in {first}. Use one currency.",
+                [Resolution("Take the costs as converted already", {"ignore": [column]})],
             )

@@ -61,9 +61,12 @@ from moportfolio.portfolio.schema.source import Source
 _FILTERED = "selects projects"
 
 
-def read_sheets(grids: Sequence[Grid], options: InputOptions) -> tuple[Any, Source]:
+def read_sheets(
+    grids: Sequence[Grid], options: InputOptions, base_document: Document | None = None
+) -> tuple[Any, Source]:
+    """`base_document` holds keys that the document starts with."""
     reader = WorkbookReader(grids, options)
-    context = reader.read_document()
+    context = reader.read_document(base_document)
     source = Source(sheet=reader.sheet.grid.name, header_row=reader.sheet.header_row)
     roles, unused_columns = reader.describe_columns()
     source = replace(source, roles=roles, unused_columns=unused_columns)
@@ -125,10 +128,12 @@ class WorkbookReader:
             suggestions["uncertain"] = [*declared, *unused]
         return suggestions
 
-    def read_document(self) -> ParseContext:
+    def read_document(self, base_document: Document | None = None) -> ParseContext:
         sheet, amounts, options = self.sheet, self._amounts, self._options
         settings, labels = self._sheets.settings, self._calendar.labels
-        document: Document = dict(settings.document) | ({"periods": labels} if labels else {})
+        document: Document = (
+            (base_document or {}) | settings.document | ({"periods": labels} if labels else {})
+        )
         context = ParseContext(document, amounts.columns, get_unit=cache(amounts.get_unit))
         context.literal_columns = {heading for heading, _ in self._roles.list_roles(DATA_ROLE)}
         options = replace(options, current=self._find_current_column())
@@ -331,19 +336,19 @@ class WorkbookReader:
         ]
         if "periods" in suggestions:
             notes.append(
-                "The years are read as plain data. To plan across years, add "
-                f"--periods {suggestions['periods']}."
+                f"The years are read as plain data; --periods {suggestions['periods']} plans "
+                "across them."
             )
         elif bounds and not self._calendar:
             notes.append(
-                f"{format_quoted_list(bounds)} has no effect without periods. To plan across "
-                "years, add --periods FIRST-LAST."
+                f"{format_quoted_list(bounds)} has no effect without periods; --periods "
+                "FIRST-LAST plans across years."
             )
         if "uncertain" in suggestions:
             arguments = " ".join(
                 f"--uncertain {quote_text(name)}" for name in suggestions["uncertain"]
             )
-            notes.append(f"Some low and high estimates are not used. To use them, add {arguments}.")
+            notes.append(f"Some low and high estimates are not used; {arguments} uses them.")
         used = (
             estimates.parts[name].get("probability") for name in self._amounts.uncertain_columns
         )

@@ -5,9 +5,14 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from moportfolio.core.errors import InputError, normalize_text, quote_text
-from moportfolio.formats.tabular.names import match_columns, remove_unit
+from moportfolio.formats.tabular.names import ColumnIndex, match_columns, remove_unit
 from moportfolio.formats.tabular.numbers import read_cell
-from moportfolio.formats.tabular.roles import compute_share, create_role_question, sample_values
+from moportfolio.formats.tabular.roles import (
+    compute_share,
+    create_data_resolution,
+    create_role_question,
+    sample_values,
+)
 from moportfolio.formats.values import Cell
 from moportfolio.portfolio.readers.periods import (
     Calendar,
@@ -52,6 +57,7 @@ class YearColumns:
         self.cost_column = (match_columns(cost_name, cells) or [cost_name])[0]
         self.by_heading: dict[str, tuple[str, range]] = {}
         self._columns = {normalize_text(cost_name): self.cost_column, "": self.cost_column}
+        self._index = ColumnIndex([*cells, *{self.cost_column} - cells.keys()])
 
     def declare_heading(self, heading: str, name: str, indices: range) -> None:
         self.by_heading[heading] = self._resolve_column(name), indices
@@ -87,9 +93,10 @@ class YearColumns:
         """Return the spelling of `name` that the sheet has, or that came first."""
         if (key := normalize_text(name)) not in self._columns:
             plain_name = name if self._is_mentioned(name) else remove_status_words(name)
-            known = (*self._cells, *self._columns.values())
-            matches = (match for text in (name, plain_name) for match in match_columns(text, known))
-            self._columns[key] = next(matches, plain_name)
+            matches = self._index.match_name(name) or self._index.match_name(plain_name)
+            if not matches:
+                self._index.add_column(plain_name)
+            self._columns[key] = (matches or [plain_name])[0]
         return self._columns[key]
 
     def _is_in_plan(self, split: PeriodHeading) -> bool:
@@ -142,8 +149,8 @@ class YearColumns:
             if other != heading:
                 raise InputError(
                     f"the columns {quote_text(other)} and {quote_text(heading)} both give "
-                    f"{quote_text(column)} in {text}. Rename one, or pass over it with --role "
-                    f"{quote_text(f'{heading}=data')}."
+                    f"{quote_text(column)} in {text}. Rename one.",
+                    [create_data_resolution(heading)],
                 )
             self.by_heading[heading] = column, indices
         self._drop_annual_subtotals(group)

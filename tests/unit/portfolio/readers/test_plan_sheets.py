@@ -240,7 +240,7 @@ def test_include_exclude_and_current_apply_to_json(read_content):
     assert [(list(portfolio.projects), portfolio.totals["changes"]) for portfolio in front] == [
         (["a", "c"], 1)
     ]
-    with pytest.raises(mp.InputError, match="--current COL"):
+    with pytest.raises(mp.InputError, match="with --current"):
         read_content(content, "a.json", **options)
 
 

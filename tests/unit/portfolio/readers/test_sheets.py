@@ -187,7 +187,7 @@ def test_ids(read_content):
         ("", {}, "nothing in it"),
         (HEADER, {}, "no projects"),
         pytest.param(HEADER + BODY * 33_334, {}, "more than 100,000 rows", id="long"),
-        ("id,value,price\na,1,2\n", {}, '--maximize COL .* "value", "price"'),
+        ("id,value,price\na,1,2\n", {}, '"value", "price".* --maximize'),
         (HEADER + "a,A,1,200,3,4\n" + BODY, {}, "row 2: there are 6 cells under 5"),
         (HEADER + BODY + 'a,"A,1,2,3\nb,B,1,2,3\n', {}, "row 5: a double quote"),
         ("id,x,x\na,1,2\n", {"maximize": "x"}, r'"x \(column B\)", "x \(column C\)"'),
@@ -282,7 +282,7 @@ def test_workbook_cells_and_source(read_content):
 
 def test_read_raises_for_two_matching_sheets(read_content):
     content = build_workbook(Old=build_rows(), New=build_rows()[:2])
-    with pytest.raises(mp.InputError, match='"Old", "New". Choose one with --sheet'):
+    with pytest.raises(mp.InputError, match='"Old", "New". Read Old with --sheet'):
         read_content(content, "plan.xlsx")
     assert read_content(content, "plan.xlsx", sheet="new").ids == ("crm",)
 
