@@ -8,7 +8,7 @@ lazy from scipy import sparse
 
 from moportfolio.formats.values import Sense
 from moportfolio.portfolio.schema.document import Document, validate_entry_count
-lazy from moportfolio.portfolio.readers.linear_model import (
+lazy from moportfolio.portfolio.readers.models.linear_model import (
     LinearModel,
     LinearObjective,
     build_model_document,

@@ -9,10 +9,11 @@ from typing import Any
 from moportfolio.core.errors import InputError
 from moportfolio.formats.content import FilePath, read_bytes
 from moportfolio.formats.json_loading import load_json
-from moportfolio.formats.tabular.dispatch import read_grids
+from moportfolio.formats.tabular.dispatch import read_grids, reject_foreign_format
 from moportfolio.formats.tabular.table import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Grid
 from moportfolio.portfolio.readers.document_input import read_document
 from moportfolio.portfolio.readers.mobkp_input import is_mobkp, load_mobkp
+from moportfolio.portfolio.readers.model_input import is_model_file, read_model
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.schema.messages import RepeatedKey
 from moportfolio.portfolio.schema.source import Source
@@ -34,11 +35,13 @@ _SAVED_RESULT = (
 
 def read_file(path: FilePath, options: InputOptions) -> tuple[Any, Source]:
     content = read_bytes(path)
-    grids, data = load_content(path, content, options)
-    if grids is None:
-        document, source = read_document(data, options)
+    if is_model_file(path):
+        document, source = read_model(path, content, options)
     else:
-        document, source = read_sheets(grids, options)
+        grids, data = load_content(path, content, options)
+        document, source = (
+            read_document(data, options) if grids is None else read_sheets(grids, options)
+        )
     digest = hashlib.sha256(content).hexdigest()
     return document, replace(source, file=Path(path).name, sha256=digest)
 
@@ -46,14 +49,17 @@ def read_file(path: FilePath, options: InputOptions) -> tuple[Any, Source]:
 def load_content(
     path: FilePath, content: bytes, options: InputOptions
 ) -> tuple[list[Grid] | None, object]:
-    """Return a spreadsheet's grids and None, or None and the data of a JSON or mobkp file."""
+    """Return a spreadsheet's grids and None, or None and the data of any other file."""
+    reject_foreign_format(content)
+    if is_model_file(path):
+        return None, read_model(path, content, options)[0]
     suffix = Path(path).suffix.lower()
     if suffix in _UNSUPPORTED_SUFFIXES:
         raise InputError(f"cannot read {suffix} files. Save the sheet as .xlsx or .csv.")
     if _PABULIB_HEADER.match(content):
         raise InputError(
             "this is a Pabulib file, which holds several tables. Save the rows of its PROJECTS "
-            "section as a .csv file, and give the budget from its META section with --budget."
+            "section as a .csv file, and set the budget from its META section."
         )
     if _RESULT_SIGNATURE.match(content):
         raise InputError(_SAVED_RESULT)

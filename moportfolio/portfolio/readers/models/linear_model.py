@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from moportfolio.core.errors import InputError
 from moportfolio.formats.values import Sense
-from moportfolio.portfolio.schema.document import Document
+from moportfolio.portfolio.schema.document import MAX_ENTRIES, Document
 
-_MAX_EXACT_INTEGER = 2**53
+MAX_EXACT_INTEGER = 2**53
+MAX_ROW_COUNT = 200_000
 
 
 class LinearObjective(NamedTuple):
@@ -34,6 +36,15 @@ class LinearModel(NamedTuple):
     matrix: csr_array  # (row_count, variable_count), without duplicate entries
     row_lower: np.ndarray
     row_upper: np.ndarray
+
+
+def validate_model_size(variable_count: int, row_count: int) -> None:
+    for noun, count, maximum in (
+        ("variables", variable_count, MAX_ENTRIES["projects"]),
+        ("rows", row_count, MAX_ROW_COUNT),
+    ):
+        if count > maximum:
+            raise InputError(f"the model has more than {maximum:,} {noun}. Use fewer {noun}.")
 
 
 def build_model_document(model: LinearModel) -> Document:
@@ -96,4 +107,4 @@ def _list_numbers(values: np.ndarray) -> list[int | float]:
 
 def _convert_number(value: float) -> int | float:
     """Return a whole `value` as an int. A float counts as the decimal that it prints as."""
-    return int(value) if value.is_integer() and abs(value) <= _MAX_EXACT_INTEGER else value
+    return int(value) if value.is_integer() and abs(value) <= MAX_EXACT_INTEGER else value
