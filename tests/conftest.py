@@ -1,11 +1,15 @@
 """Fixtures shared by all tests."""
 
+import os
 import sys
 from types import SimpleNamespace
 
 import pytest
 
 from moportfolio.cli import main
+
+# With an empty cache, tests compile the kernels that they call, and start no other process for it.
+os.environ["MOPORTFOLIO_BACKGROUND_COMPILE"] = "0"
 
 
 @pytest.fixture

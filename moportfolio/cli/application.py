@@ -9,6 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from moportfolio.cli.commands.bench import bench
+from moportfolio.cli.commands.compile import compile_solver
 from moportfolio.cli.commands.convert import convert
 from moportfolio.cli.commands.example import example
 from moportfolio.cli.commands.explain import explain
@@ -47,6 +48,7 @@ app.command()(generate)
 app.command()(schema)
 app.command()(route)
 app.command("graph")(solve_graph)
+app.command("compile")(compile_solver)
 app.command()(train)
 app.command()(bench)
 

@@ -1,13 +1,16 @@
-"""The clock of time limits and stage timings, which stands still while a kernel compiles."""
+"""The clock of time limits and stage timings, which stops while a kernel is not yet compiled."""
 
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class SolverClock:
-    """Numba compiles under one global lock, so at most one thread pauses the clock at a time."""
+    """Pauses may nest, and may overlap between threads."""
 
     def __init__(self) -> None:
-        self._depth = 0
+        self._depth, self._lock = 0, threading.Lock()
         self._state: tuple[float, float | None] = 0.0, None  # seconds paused, reading if paused
 
     def read_seconds(self) -> float:
@@ -16,15 +19,26 @@ class SolverClock:
         return time.perf_counter() - paused_seconds if reading is None else reading
 
     def begin_pause(self) -> None:
-        """Stop the clock; calls may nest."""
-        self._depth += 1
-        self._state = 0.0, self.read_seconds()
+        """Stop the clock."""
+        with self._lock:
+            self._depth += 1
+            self._state = 0.0, self.read_seconds()
 
     def end_pause(self) -> None:
         """Undo one `begin_pause`."""
-        self._depth -= 1
-        if self._depth == 0:
-            self._state = time.perf_counter() - self.read_seconds(), None
+        with self._lock:
+            self._depth -= 1
+            if self._depth == 0:
+                self._state = time.perf_counter() - self.read_seconds(), None
+
+    @contextmanager
+    def pause(self) -> Iterator[None]:
+        """Stop the clock for a block."""
+        self.begin_pause()
+        try:
+            yield
+        finally:
+            self.end_pause()
 
 
 CLOCK = SolverClock()

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -38,12 +38,12 @@ def get_cache_directory() -> Path | None:
 
 def compute_cache_key(dispatcher: Any) -> str:
     """Hash the bytecode and options of a kernel, its callees and the constants that they read."""
-    description = "\n".join([_describe_platform(), *_describe_value(dispatcher, set())])
+    description = "\n".join([describe_platform(), *_describe_value(dispatcher, set())])
     return hashlib.sha256(description.encode()).hexdigest()[:24]
 
 
 @cache
-def _describe_platform() -> str:
+def describe_platform() -> str:
     """Return what else numba's index depends on, so that `is_empty` agrees with a lookup."""
     return repr((sys.version, numba.__version__, cpu_target.target_context.codegen().magic_tuple()))
 
@@ -132,11 +132,16 @@ class KernelCache(caching.NullCache):
     def __init__(self, dispatcher: Any, directory: Path) -> None:
         self._dispatcher, self._directory = dispatcher, directory
 
+    @cached_property
+    def key(self) -> str:
+        """Computed on first use, when every callee has been defined."""
+        return compute_cache_key(self._dispatcher)
+
     def _open_cache(self, signature: Any) -> _KeyedFunctionCache:
-        # The key is computed on first use, when every callee has been defined.
         layout = hashlib.sha256(",".join(map(_describe_type, signature)).encode()).hexdigest()[:8]
-        key = f"{compute_cache_key(self._dispatcher)}-{layout}"
-        return _KeyedFunctionCache(self._dispatcher.py_func, self._directory, key)
+        return _KeyedFunctionCache(
+            self._dispatcher.py_func, self._directory, f"{self.key}-{layout}"
+        )
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         function_cache = self._open_cache(signature)
@@ -154,4 +159,7 @@ class KernelCache(caching.NullCache):
 
     def is_empty(self) -> bool:
         """Return whether no signature of the current code has been saved."""
-        return not any(self._directory.glob(f"*-{compute_cache_key(self._dispatcher)}-*.nbi"))
+        with suppress(OSError):  # Numba writes the data file last, and atomically.
+            names = os.listdir(self._directory)
+            return not any(self.key in name and name.endswith(".nbc") for name in names)
+        return True

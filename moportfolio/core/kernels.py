@@ -2,15 +2,18 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
 from numba.core.types import unliteral
+from numba.extending import typeof_impl
 
 from moportfolio.core.clock import CLOCK
 from moportfolio.core.jit_cache import KernelCache, get_cache_directory
+
+type CacheMissHandler = Callable[[Kernel, tuple[Any, ...], dict[str, Any]], Any]
 
 # Kernels allocate nothing, so they need no reference counts, which would dominate short calls.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -28,20 +31,40 @@ def _create_dispatcher[F: Callable[..., Any]](function: F, **options: bool) -> F
     return cast(F, dispatcher)
 
 
+class Kernel:
+    """A dispatcher whose calls go to `handle_cache_miss`, if set, while it has no machine code."""
+
+    handle_cache_miss: ClassVar[CacheMissHandler | None] = None
+
+    def __init__(self, dispatcher: Any, cache: KernelCache) -> None:
+        self.dispatcher, self.cache = dispatcher, cache
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if (handler := Kernel.handle_cache_miss) and not self.is_compiled():
+            return handler(self, arguments, keywords)
+        return self.dispatcher(*arguments, **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.dispatcher, name)
+
+    def is_compiled(self) -> bool:
+        """Return whether this process or the disk cache has machine code."""
+        return bool(self.dispatcher.signatures) or not self.cache.is_empty()
+
+
+# Lets one kernel call another.
+typeof_impl.register(Kernel)(lambda kernel, context: typeof_impl(kernel.dispatcher, context))
+
+
 def compile_kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     dispatcher: Any = _create_dispatcher(function, nogil=True)
     if dispatcher is function:  # Compiled code wraps integers and divides by zero in silence.
         return cast(F, np.errstate(all="ignore")(function))
-    if directory := get_cache_directory():
-        dispatcher._cache = KernelCache(dispatcher, directory)
-    return cast(F, dispatcher)
-
-
-def is_missing_from_cache(function: Callable[..., Any]) -> bool:
-    """Return whether the kernel can be cached on disk and has not been."""
-    kernel_cache = getattr(function, "_cache", None)
-    return isinstance(kernel_cache, KernelCache) and kernel_cache.is_empty()
+    if not (directory := get_cache_directory()):
+        return cast(F, dispatcher)
+    dispatcher._cache = cache = KernelCache(dispatcher, directory)
+    return cast(F, Kernel(dispatcher, cache))
 
 
 def compile_callee[F: Callable[..., Any]](function: F) -> F:
@@ -68,7 +91,7 @@ class _CompilationListener(event.Listener):
         if not _is_own_compilation(event):
             return
         CLOCK.begin_pause()
-        if not self.has_logged:
+        if not (self.has_logged or Kernel.handle_cache_miss):  # A handler logs its own.
             self.has_logged = True
             logging.getLogger("moportfolio").warning(
                 "Compiling the solver for this machine. This takes up to a minute, %s",

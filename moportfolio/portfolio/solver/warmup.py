@@ -1,21 +1,25 @@
-"""Compiles the exact stage, which is half of the first run's compilation, on a second core."""
+"""The first run: kernels are interpreted while detached processes compile them."""
 
+import hashlib
 import logging
-import math
+import os
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from contextlib import nullcontext
+from pathlib import Path
 
-from moportfolio.core.deadline import Deadline
-from moportfolio.core.kernels import is_missing_from_cache
-from moportfolio.core.workers import Workers
-from moportfolio.portfolio.exact.context import ExactContext
-from moportfolio.portfolio.exact.lagrangian.branching import run_branch_and_bound
-from moportfolio.portfolio.exact.solver import ExactSolver
-from moportfolio.portfolio.formulation.builder import build_formulation
+lazy from filelock import FileLock
+
+from moportfolio.core.jit_cache import describe_platform, get_cache_directory
+from moportfolio.core.kernels import Kernel
+from moportfolio.core.version import __version__
 from moportfolio.portfolio.model.instance import Instance
-from moportfolio.portfolio.pareto.archive import Archive
+lazy from moportfolio.core.cold_cache import ColdCacheHandler
+
+BACKGROUND_VARIABLE = "MOPORTFOLIO_BACKGROUND_COMPILE"
+# For each solve. Interpreting is some hundred times slower, so a longer solve awaits the compiler.
+INTERPRETER_TIMEOUT_SECONDS = 20.0
 
 
 def create_toy_instance() -> Instance:
@@ -24,32 +28,74 @@ def create_toy_instance() -> Instance:
     return Instance.from_dict({"budget": 6, "projects": projects})
 
 
-def needs_compilation() -> bool:
-    """Return whether the exact stage has yet to be compiled into the disk cache."""
-    return is_missing_from_cache(run_branch_and_bound)
+compile_in_background, needs_compilation = nullcontext, bool
 
 
-@contextmanager
-def compile_in_background(threads: int) -> Iterator[None]:
-    """Numba compiles on one thread, so a process fills the cache. A failure costs only time."""
+def get_marker_path(directory: Path) -> Path:
+    """Return the file that records that this version was compiled in full for this platform."""
+    platform_digest = hashlib.sha256(describe_platform().encode()).hexdigest()[:12]
+    return directory / f"compiled-{__version__}-{platform_digest}"
+
+
+def create_compilation_lock(directory: Path) -> FileLock:
+    """Return the lock that is held while all kernels are compiled."""
+    return FileLock(f"{get_marker_path(directory)}.lock")
+
+
+def prepare_cold_start() -> bool:
+    """Let missing kernels be interpreted, and return True, unless the cache has been filled.
+
+    Afterwards, a kernel that is missing, as after an edit, is compiled when it is called.
+    """
+    directory = get_cache_directory()
     # In a frozen application, `sys.executable` is that application and not Python.
-    if threads < 2 or hasattr(sys, "frozen"):
-        yield
-        return
-    command = [sys.executable, "-P", "-m", __name__]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-        yield
-        output, _ = process.communicate()
-    if process.returncode:
-        logging.getLogger("moportfolio").info("Background compilation failed: %s", output)
+    is_disabled = hasattr(sys, "frozen") or os.environ.get(BACKGROUND_VARIABLE) == "0"
+    if directory is None or is_disabled or get_marker_path(directory).exists():
+        Kernel.handle_cache_miss = None
+        return False
+    if isinstance(handler := Kernel.handle_cache_miss, ColdCacheHandler):
+        handler.interpreter.remaining_seconds = INTERPRETER_TIMEOUT_SECONDS
+    else:
+        Kernel.handle_cache_miss = ColdCacheHandler(
+            directory,
+            INTERPRETER_TIMEOUT_SECONDS,
+            on_first_miss=lambda: _start_background_compilation(directory),
+        )
+    return True
 
 
-def _solve_toy_exactly() -> None:
-    formulation = build_formulation(create_toy_instance())
-    with Workers(1, Deadline(math.inf)) as workers:
-        archive = Archive(formulation.problem, workers.deadline)
-        ExactSolver(ExactContext(formulation, archive, workers), None).close_region()
+def wait_for_compilation() -> None:
+    """Return once no background compilation takes processor time from a benchmark."""
+    if directory := get_cache_directory():
+        with create_compilation_lock(directory):
+            pass
 
 
-if __name__ == "__main__":
-    _solve_toy_exactly()
+def start_compiler(directory: Path, *arguments: str, **options: bool) -> subprocess.Popen[bytes]:
+    """Start `precompilation` as a process that holds none of this one's streams."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", f"{__package__}.precompilation", *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd=directory,
+        env=os.environ | {"NUMBA_CACHE_DIR": str(directory.parent.absolute())},
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0)
+        | getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
+        **options,
+    )
+
+
+def _start_background_compilation(directory: Path) -> None:
+    logger = logging.getLogger("moportfolio")
+    logger.warning(
+        "Compiling the solver in the background, once; this takes a minute or two. "
+        "Until then it runs slowly, and a large problem waits."
+    )
+    try:
+        create_compilation_lock(directory).acquire(blocking=False).lock.release()
+        process = start_compiler(directory, start_new_session=True)
+    except OSError as error:  # Includes filelock's Timeout: another run has started it.
+        logger.info("No background compilation was started: %s", error)
+    else:
+        threading.Thread(target=process.wait, daemon=True).start()  # Reaps the process.

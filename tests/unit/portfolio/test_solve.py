@@ -10,10 +10,10 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from numba.core.dispatcher import Dispatcher
 
 import moportfolio as mp
 from moportfolio.core.bitsets import pack_bits
+from moportfolio.core.kernels import Kernel
 from moportfolio.portfolio.results.verification import verify_solutions
 from tests.support import brute_force
 
@@ -129,7 +129,7 @@ def count_signatures_after_solves():
         for name, module in list(sys.modules.items())
         if name.startswith("moportfolio.")
         for value in vars(module).values()
-        if isinstance(value, Dispatcher) and value.targetoptions.get("nogil")
+        if isinstance(value, Kernel)
     ]
     return [(kernel.__name__, len(kernel.signatures)) for kernel in kernels]
 
