@@ -3,8 +3,6 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
-
 from moportfolio.portfolio.exact.context import ExactContext
 from moportfolio.portfolio.exact.lagrangian.solver import STEP_LIMIT_GROWTH, LagrangianSolver
 from moportfolio.portfolio.exact.parameters import count_coupling_entries
@@ -34,12 +32,6 @@ class LocalSearchSchedule:
         search.retry_repairs(1)
         search.explore_archive(work, self._report, perturbation_work=work)
         return max((search.work - previous_work) * _STEPS_PER_SEARCH_WORK, requested_work), math.inf
-
-    def verify_candidate(self, bits: np.ndarray) -> None:
-        """Archive a (1, words) solution if it is feasible in exact arithmetic, and improve it."""
-        weights = np.full((1, self._context.problem.objective_count), 1e-3)
-        weights[0, 0] = 1
-        self._search.run_hill_climbing(bits, weights)
 
     def run_dichotomic_search(self, solver: LagrangianSolver) -> None:
         """Even out a long front, since enumeration finds only points near a weighted optimum."""

@@ -3,14 +3,10 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-import numpy as np
-
 from moportfolio.portfolio.formulation.presolve import detect_choice_groups
-from moportfolio.portfolio.formulation.problem import Problem, count_limits, get_sparse_rows
+from moportfolio.portfolio.formulation.problem import Problem, count_limits
 
-# HiGHS decides within tolerances, so it may close a bound only where they are far below one unit.
-_MAX_MILP_COEFFICIENT, _MAX_MILP_COLUMN_SUM = 10**6, 10**9
-_MIN_SPARSE_RULE_COUNT, _MAX_LP_RULE_COUNT = 40, 100
+_MAX_LP_RULE_COUNT = 100
 # Variables x limits. Smaller problems need not compile the LP kernels; links add LP rows.
 _MIN_LP_CELL_COUNT, _MIN_LINKED_LP_CELL_COUNT = 100, 200
 
@@ -20,7 +16,7 @@ class SolverKind(Enum):
 
     LAGRANGIAN = auto()
     LP = auto()
-    MILP = auto()
+    LINKING = auto()
 
 
 @dataclass(frozen=True)
@@ -37,6 +33,10 @@ class ExactParameters:
     min_job_work: int = 20_000
     min_filling_work: int = 3_000_000
     lp_start_work: int = 800_000  # for small problems with many constraints
+    min_sparse_row_count: int = 40  # with fewer rows, no decomposition is sought
+    max_linking_share: float = 0.34  # of the variables
+    max_pattern_count: int = 64  # combinations of options in a component of several groups
+    first_sum_count: int = 2**14  # the partial Minkowski sums for which a leaf has room at first
     late_start_work: int = 60_000_000  # for a solver that the structure does not suggest
 
     def compute_first_step_limit(self, problem: Problem) -> int:
@@ -91,29 +91,3 @@ def needs_gap_filling(problem: Problem) -> bool:
     if problem.objective_count > 2 or len(problem.link_targets):
         return True
     return len(problem.sparse_bounds) > 0 and not detect_choice_groups(problem).is_implied.all()
-
-
-def is_sparse(problem: Problem) -> bool:
-    """Return whether the model consists largely of rule rows other than choice groups."""
-    min_count = max(len(problem.coefficients) // 4, _MIN_SPARSE_RULE_COUNT)
-    if len(problem.sparse_bounds) < min_count:
-        return False
-    return int((~detect_choice_groups(problem).is_implied).sum()) >= min_count
-
-
-def estimate_milp_work(problem: Problem) -> int:
-    """Return the work of the presolve and root node of one MILP in HiGHS."""
-    return 2_000_000 + 20_000 * count_entries(problem)
-
-
-def is_milp_reliable(problem: Problem, margin: int = 1) -> bool:
-    """Return whether all coefficients are `margin` times below the largest that HiGHS may get."""
-    sizes, link_sizes = np.abs(problem.coefficients), np.abs(problem.link_coefficients)
-    sums = sizes.sum(axis=0)
-    sums[problem.link_columns] += link_sizes.sum(axis=0) // 2
-    rows = get_sparse_rows(problem)
-    sums = np.append(sums, rows.sum_by_row(sparse_sizes := np.abs(rows.entries[:, 1])))
-    largest = max(sizes.max(), link_sizes.max(initial=0), sparse_sizes.max(initial=0))
-    return bool(
-        largest <= _MAX_MILP_COEFFICIENT // margin and sums.max() <= _MAX_MILP_COLUMN_SUM // margin
-    )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-_MIN_SHARE, _TRAILING_SHARE, _PROMISING_SHARE = 0.015, 0.08, 0.25
+_TRAILING_SHARE = 0.08
 _HORIZON = 20  # the multiple of the work so far beyond which a proof is not expected to end
 _MAX_TABLE_LIMIT_COUNT = 3  # beyond this, the two axes of the subset table prune little
 _SINGLE_LIMIT_COUNT, _TRIAL_SHARE, _TRIAL_WORK = 1.2, 0.6, 20_000_000
@@ -17,7 +17,7 @@ class Role(Enum):
 
     LP_PROOF = auto()
     LAGRANGIAN = auto()
-    MILP = auto()
+    LINKING = auto()
     LP_GAP = auto()
     NEIGHBOURHOOD_SEARCH = auto()
     LOCAL_SEARCH = auto()
@@ -42,18 +42,18 @@ class Structure(NamedTuple):
 
     has_many_constraints: bool
     is_enumerable: bool  # whether a complete front is sought, and may be in reach
-    is_sparse: bool = False
     binding_limit_count: float = 0.0  # the mean over the LP roots
     has_large_basis: bool = False  # whether the LP's dense basis inverse is too slow to branch on
 
 
 def compute_shares(
-    activities: Mapping[Role, Activity], structure: Structure, total_work: int, has_solution: bool
+    activities: Mapping[Role, Activity], structure: Structure, total_work: int
 ) -> dict[Role, float]:
     """Give most work to the solver that expects to finish first, and the rest to heuristics."""
     shares = {role: _TRAILING_SHARE for role in list(Role)[:3] if role in activities}
     prefers_lp = structure.has_many_constraints and not structure.has_large_basis
     default = Role.LP_PROOF if prefers_lp and Role.LP_PROOF in shares else Role.LAGRANGIAN
+    default = Role.LINKING if Role.LINKING in shares else default
     fastest_role = min(shares, key=lambda role: activities[role].remaining_work)
     exceeds_work_horizon = activities[fastest_role].remaining_work > _HORIZON * total_work
     if default in shares and (exceeds_work_horizon or not activities[default].work):
@@ -64,11 +64,6 @@ def compute_shares(
     if Role.LAGRANGIAN in shares and is_trial and total_work < _TRIAL_WORK:
         # Where only one of many limits binds, enumeration often ends long before the LP does.
         shares[Role.LAGRANGIAN] = _TRIAL_SHARE
-    if Role.MILP in shares:
-        has_failed = activities[Role.MILP].work and activities[Role.MILP].remaining_work == math.inf
-        is_suitable = structure.is_sparse or not has_solution
-        shares[Role.MILP] = _TRAILING_SHARE if has_failed else _PROMISING_SHARE
-        shares[Role.MILP] = shares[Role.MILP] if is_suitable else _MIN_SHARE
     shares[fastest_role] += 1 - sum(shares.values())
     if Role.LP_GAP not in activities:
         return shares

@@ -13,15 +13,13 @@ from moportfolio.portfolio.exact.gap_filling import GapFiller
 from moportfolio.portfolio.exact.heuristics import LocalSearchSchedule
 from moportfolio.portfolio.exact.lagrangian.scalarizations import estimate_setup_work
 from moportfolio.portfolio.exact.lagrangian.solver import LagrangianSolver
+from moportfolio.portfolio.exact.linking.detection import find_decomposition
 from moportfolio.portfolio.exact.parameters import (
     DEFAULT_PARAMETERS,
     ExactParameters,
     SolverKind,
     count_coupling_entries,
-    estimate_milp_work,
     has_many_constraints,
-    is_milp_reliable,
-    is_sparse,
     needs_gap_filling,
     prefers_lp,
 )
@@ -29,10 +27,10 @@ from moportfolio.portfolio.exact.search_region import GAP_JOB, PROOF_JOB
 from moportfolio.portfolio.exact.shares import Activity, Role, Structure, compute_shares
 from moportfolio.portfolio.exact.subproblem import SubproblemSolver, run_round
 from moportfolio.portfolio.search.pareto import ParetoLocalSearch
+lazy from moportfolio.portfolio.exact.linking.solver import LinkingSolver
 lazy from moportfolio.portfolio.exact.lp.engine import LpEngine
 lazy from moportfolio.portfolio.exact.lp.large_neighbourhood import LargeNeighbourhoodSearch
 lazy from moportfolio.portfolio.exact.lp.solver import LpSolver
-lazy from moportfolio.portfolio.exact.milp import MilpSolver
 lazy from moportfolio.portfolio.relaxation.model import is_supported
 
 _MAX_ROUND_WORK = 20_000_000
@@ -69,6 +67,9 @@ class ExactSolver:
             bool(context.formulation.convex_terms) or has_many_constraints(context.problem),
             not tolerance and len(context.problem.coefficients) <= _MAX_ENUMERABLE_VARIABLE_COUNT,
         )
+        self._decomposition = (
+            None if context.seeks_ties else find_decomposition(context.formulation, parameters)
+        )
         self._gap_filler = None
         if search and not context.formulation.convex_terms and needs_gap_filling(context.problem):
             self._gap_filler = GapFiller(context, search, tolerance, parameters)
@@ -83,7 +84,7 @@ class ExactSolver:
             if context.deadline.is_expired() or context.archive.is_memory_limit_exceeded:
                 return False
             self._improve(self._work)
-            if self._gap_filler:
+            if self._gap_filler and not (self._decomposition and len(self._activities) < 2):
                 self._gap_filler.fill_gaps(self._work)
             if not len(rows := context.update_region()):
                 break
@@ -104,9 +105,7 @@ class ExactSolver:
     def _run_next_activity(self, open_count: int) -> None:
         """Run a round of the activity that would end first in virtual time."""
         archive, parameters = self._context.archive, self._parameters
-        shares = compute_shares(
-            self._activities, self._structure, self._work, archive.slot_count > 0
-        )
+        shares = compute_shares(self._activities, self._structure, self._work)
         round_work = min(max(parameters.min_round_work, self._work // 6), _MAX_ROUND_WORK)
         round_work = max(round_work, 100 * open_count)
 
@@ -151,10 +150,10 @@ class ExactSolver:
         starts = {
             SolverKind.LAGRANGIAN: 0,
             SolverKind.LP: 0 if prefers_lp(context.problem) else lp_work,
-            SolverKind.MILP: 4 * parameters.lp_start_work,
         }
-        if context.seeks_ties or not self._local_search:
-            del starts[SolverKind.MILP]
+        if self._decomposition:
+            starts = {kind: work + parameters.late_start_work for kind, work in starts.items()}
+            starts[SolverKind.LINKING] = 0
         starts = {kind: work for kind, work in starts.items() if kind in parameters.solver_kinds}
         return {kind: work - min(starts.values()) for kind, work in starts.items()}
 
@@ -168,12 +167,10 @@ class ExactSolver:
                 )
             elif kind == SolverKind.LP:
                 self._start_lp_solvers()
-            elif is_milp_reliable(problem):
-                self._structure = self._structure._replace(is_sparse=is_sparse(problem))
-                self._add_activity(
-                    Role.MILP,
-                    lambda work: run_round(self._context, self._milp, work),
-                    self._estimate_milp_work,
+            elif self._decomposition:
+                self._add_solver(
+                    Role.LINKING,
+                    LinkingSolver(self._context, self._decomposition, self._parameters),
                 )
 
     def _add_activity(
@@ -226,17 +223,6 @@ class ExactSolver:
         """Lower the gap in large steps while passes are cheap, and in small ones later."""
         target = gap * (0.6 if 20 * last_pass_work < self._work else 0.85)
         return target if self._tolerance < target < math.inf else None
-
-    @cached_property
-    def _milp(self) -> SubproblemSolver[Any]:
-
-        assert self._local_search
-        return MilpSolver(self._context, self._local_search.verify_candidate)
-
-    def _estimate_milp_work(self, requested_work: int) -> int:
-        if self._activities[Role.MILP].work:
-            return self._milp.estimate_round_work(requested_work)
-        return 2 * estimate_milp_work(self._context.problem)
 
     @cached_property
     def _lagrangian(self) -> LagrangianSolver:

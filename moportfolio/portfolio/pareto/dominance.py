@@ -47,6 +47,14 @@ def create_store(slot_count: int, objective_count: int, word_count: int) -> Stor
 
 
 @compile_inline
+def clear_store(store: Store) -> None:
+    """Remove every point."""
+    store.sizes[USED], store.sizes[STEPS], store.sizes[NODES] = 0, 0, 1
+    for field in range(POINTS):
+        store.nodes[0, field] = 0
+
+
+@compile_inline
 def is_full(store: Store) -> bool:
     """Whether every slot is taken."""
     return store.sizes[USED] == len(store.points)

@@ -18,7 +18,8 @@ from moportfolio.portfolio.exact.candidates import compute_points
 from moportfolio.portfolio.exact.context import ExactContext
 from moportfolio.portfolio.exact.gap_filling import GapFiller
 from moportfolio.portfolio.exact.lagrangian.solver import LagrangianSolver
-from moportfolio.portfolio.exact.parameters import ExactParameters, SolverKind, is_milp_reliable
+from moportfolio.portfolio.exact.linking.detection import find_decomposition
+from moportfolio.portfolio.exact.parameters import ExactParameters, SolverKind
 from moportfolio.portfolio.exact.solver import ExactSolver
 from moportfolio.portfolio.exact.sparse_lp import SparseLp
 from moportfolio.portfolio.exact.ties import find_tie_differences
@@ -30,7 +31,7 @@ from moportfolio.portfolio.solver.pipeline import run_stages
 from tests.support import brute_force
 from tests.support.dense_enumeration import enumerate_feasible, enumerate_front, generate_knapsack
 from tests.support.random_plans import generate_plan
-from tests.support.solver_modes import force_sparse_limits
+from tests.support.solver_modes import disable_heuristics, force_sparse_limits
 
 TIMEOUT = 60
 STARVED = ExactParameters(
@@ -46,6 +47,9 @@ STARVED = ExactParameters(
     uses_neighbourhood_search=False,
 )
 FORCED = {kind.name: replace(STARVED, solver_kinds=frozenset([kind])) for kind in SolverKind}
+FORCED["LINKING"] = replace(
+    FORCED["LINKING"], min_sparse_row_count=0, max_linking_share=1, first_sum_count=4
+)
 FORCED["ALL"] = replace(STARVED, uses_neighbourhood_search=True)
 
 
@@ -53,13 +57,9 @@ def prove_without_heuristics(instance, parameters):
     """Return the selections that the exact stage finds from an empty archive."""
     formulation = build_formulation(instance)
     with Workers(1, Deadline(TIMEOUT)) as workers:
-        archive, search = Archive(formulation.problem, workers.deadline), None
-        if parameters is FORCED["MILP"]:
-            if not is_milp_reliable(formulation.problem):
-                return None
-            search = ParetoLocalSearch(formulation, archive, workers, 0)
+        archive = Archive(formulation.problem, workers.deadline)
         context = ExactContext(formulation, archive, workers)
-        assert ExactSolver(context, search, parameters=parameters).close_region()
+        assert ExactSolver(context, None, parameters=parameters).close_region()
     return unpack_bits(archive.store.bits[archive.get_live_slots()], len(instance.ids))
 
 
@@ -104,30 +104,85 @@ def test_solver_matches_enumeration_on_every_feature(solver, first_seed, monkeyp
     ("solver", "seed"),
     [
         *itertools.product(["LAGRANGIAN", "LP"], range(40)),
-        *itertools.product(["MILP", "ALL"], range(12)),
+        *itertools.product(["ALL"], range(12)),
         *itertools.product(["TAILS"], range(20)),
     ],
 )
 def test_solver_matches_enumeration_on_harder_instances(solver, seed, monkeypatch):
     if seed % 3 == 1:
         force_sparse_limits(monkeypatch)
-    data = generate_knapsack(seed, 10 if solver == "MILP" else 15, has_tails=solver == "TAILS")
+    data = generate_knapsack(seed, 15, has_tails=solver == "TAILS")
     instance = mp.Instance.from_dict(data)
     selections = prove_without_heuristics(instance, FORCED.get(solver, FORCED["LP"]))
-    if selections is None:
-        assert max(project["cost"] for project in data["projects"]) > 10**6
-        return
     feasible, points = enumerate_feasible(data)
     lookup = dict(zip(map(bytes, feasible.astype(bool)), points.tolist(), strict=True))
     assert sorted(lookup[bytes(row)] for row in selections) == enumerate_front(data)
+
+
+def generate_decomposable(seed):
+    """Return 15 projects without links: a knapsack, or four sites that the others depend on."""
+    data, rng = generate_knapsack(seed, 15) | {"links": []}, np.random.default_rng(seed)
+    for project, signs in zip(data["projects"], rng.choice([-1, 1, 1], (15, 3)), strict=True):
+        project |= {
+            name: project[name] * int(sign) for name, sign in zip("abc", signs, strict=True)
+        }
+    if seed % 4:
+        ids = [project["id"] for project in data["projects"]]
+        sites, kind = ids[:4], ["exactly_one", "at_most_one"][seed % 2]
+        data["rules"] = [{kind: ids[first : first + 3]} for first in (4, 7, 10)]
+        data["rules"] += [{"project": id_, "requires": [str(rng.integers(4))]} for id_ in ids[4:14]]
+        data["rules"].append({"at_most_one": [sites[0], ids[14]]})
+        for project in data["projects"][4 + seed % 3 :]:
+            project["cost"] = 0
+        costs = [project["cost"] for project in data["projects"]]
+        data["limits"] = [{"column": "cost", "min": min(costs[:4]), "max": sum(costs) * 3 // 4}]
+    return data
+
+
+@pytest.mark.parametrize("first_seed", range(0, 60, 20))
+def test_linking_solver_matches_enumeration(first_seed, monkeypatch):
+    if first_seed == 20:
+        force_sparse_limits(monkeypatch)
+    for seed in range(first_seed, first_seed + 20):
+        data = generate_decomposable(seed)
+        parameters = replace(FORCED["LINKING"], max_pattern_count=[1, 4, 64][seed % 3])
+        selections = prove_without_heuristics(mp.Instance.from_dict(data), parameters)
+        feasible, points = enumerate_feasible(data)
+        lookup = dict(zip(map(bytes, feasible.astype(bool)), points.tolist(), strict=True))
+        assert sorted(lookup[bytes(row)] for row in selections) == enumerate_front(data), seed
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_linking_solver_keeps_guarantees_at_any_deadline(seed, monkeypatch):
+    disable_heuristics(monkeypatch)
+    assert_guarantees_hold_at_any_deadline(generate_decomposable(seed), FORCED["LINKING"])
+
+
+def test_find_decomposition_selects_facilities():
+    projects = [{"id": f"site {site}", "cost": 50} for site in range(5)]
+    rules = []
+    for customer in range(12):
+        ids = [f"{customer} at {site}" for site in range(5)]
+        projects += [{"id": id_, "cost": 1} for id_ in ids]
+        rules += [{"project": id_, "requires": [f"site {site}"]} for site, id_ in enumerate(ids)]
+        rules.append({"exactly_one": ids})
+    data = {"projects": projects, "rules": rules, "objectives": {"cost": "min"}}
+    decomposition = find_decomposition(build_formulation(mp.Instance.from_dict(data)))
+    assert decomposition.linking_variables.tolist() == [0, 1, 2, 3, 4]
+    assert len(decomposition.components) == 12
+    assert not find_decomposition(build_formulation(mp.Instance.from_dict(data | {"budget": 99})))
 
 
 @pytest.mark.parametrize("solver", ["LAGRANGIAN", "LP", "TAILS"])
 @pytest.mark.parametrize("seed", range(100, 108))
 def test_status_and_gap_hold_at_any_deadline(solver, seed):
     data = generate_knapsack(seed, 13, has_tails=solver == "TAILS")
+    assert_guarantees_hold_at_any_deadline(data, FORCED.get(solver, FORCED["LP"]))
+
+
+def assert_guarantees_hold_at_any_deadline(data, parameters):
     instance, true_points = mp.Instance.from_dict(data), enumerate_front(data)
-    options, parameters = SolveOptions(weights=1), FORCED.get(solver, FORCED["LP"])
+    options = SolveOptions(weights=1)
     for tick_count in (int(2 * 1.4**step) + step for step in range(60)):
         deadline = Deadline(tick_count, clock=itertools.count().__next__)
         front = run_stages(instance, options, load_policy(None), deadline, parameters=parameters)

@@ -1,0 +1,1 @@
+"""Branch-and-bound on the few variables that join otherwise independent components."""
