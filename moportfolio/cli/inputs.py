@@ -46,7 +46,7 @@ _OPTIONS = {
             list[str],
             "COL",
             _PROBLEM,
-            'A column, a metric, count or "worst 10% of COL"; repeatable.',
+            'A column, a metric, count, "worst 10% of COL" or a formula; repeatable.',
         ),
         "minimize": (list[str], "COL", _PROBLEM, "Likewise, or changes; repeatable."),
         "budget": (str, "N", _PROBLEM, "The most that the chosen projects may cost."),
@@ -57,13 +57,31 @@ _OPTIONS = {
             "LIMIT",
             _PROBLEM,
             '"COL<=N", "COL>=N where COL=VALUE", "average COL<=N", "share of COL>=30% '
-            'where COL=VALUE", "COL<=N per year" or "COL<=N for each COL"; repeatable.',
+            'where COL=VALUE", "COL<=N per year", "COL<=N for each COL", '
+            '"COL<=N from 2027 to 2029", "COL<=N with 90% confidence" or "COL / COL>=N"; '
+            "repeatable.",
         ),
         "metric": (
             list[str],
             "FORMULA",
             _PROBLEM,
-            'As in "npv = benefit - cost discounted at 5%"; repeatable.',
+            'As in "npv = benefit - cost discounted at 5%", "reach = people once for each town", '
+            '"floor = min(benefit for each ward)", "hires = excess(staff per year, 40)", '
+            '"debt = drawn from bond" or "bcr = benefit / cost"; repeatable.',
+        ),
+        "fund": (
+            list[str],
+            "FUND",
+            _PROBLEM,
+            'As in "grant: 35, max share 50%, where area=roads" or "tax: 40/45/50 with '
+            'carry-over", in the order drawn; repeatable.',
+        ),
+        "partial": (str, "SHARE", _PROBLEM, 'Fund in part from this share: "50% in steps of 5%".'),
+        "fixed": (
+            list[str],
+            "COL",
+            _PROBLEM,
+            "A column that does not scale with a project's quantity; repeatable.",
         ),
         "score": (
             list[str],
@@ -82,6 +100,13 @@ _OPTIONS = {
         ),
         "periods": (str, "YEARS", _PLANNING, "Plan across these years, as in 2027-2031."),
         "slip": (int, "N", _PLANNING, "Let every project start up to N periods later."),
+        "timing": (
+            list[str],
+            "TIMING",
+            _PLANNING,
+            'As in "upkeep=every year after it ends" or "loss=until it starts"; repeatable.',
+        ),
+        "escalation": (list[str], "RATE", _PLANNING, 'A yearly rise, as "cost=4%"; repeatable.'),
         "uncertain": (
             list[str],
             "COL",
@@ -122,6 +147,7 @@ _OPTIONS = {
             _READING,
             'What a column is, as in "Length=duration" or "Notes=data"; repeatable.',
         ),
+        "tags": (list[str], "COL", _READING, "A column whose cells list categories; repeatable."),
         "outflows": (str, "SIGN", _READING, "How spending is typed: negative or positive."),
         "cell": (list[str], "CELL", _READING, 'Replace a cell, as in "5:cost=1200"; repeatable.'),
     }.items()

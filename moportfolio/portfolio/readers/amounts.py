@@ -55,6 +55,7 @@ def remove_incomplete_projects(
         text = name if name == project_id else f"{name} ({project_id})"
         reason = f"{NO_NUMBER} {quote_text(column)}"
         context.incomplete_ids.append(project_id)
+        context.partly_omitted_ids.add(project_id)
         context.skipped.append(Skipped(context.row_numbers[index], reason, text))
     indices = [index for index in range(len(projects)) if index not in first_missing]
     context.row_numbers = [context.row_numbers[index] for index in indices]

@@ -12,12 +12,12 @@ from moportfolio.core.errors import (
 )
 from moportfolio.formats.tabular.flags import parse_boolean
 from moportfolio.formats.tabular.names import find_column
-from moportfolio.formats.tabular.roles import create_data_resolution
 from moportfolio.formats.values import Cell, format_cell
 from moportfolio.portfolio.readers.context import ParseContext, iterate_choices, list_options
 from moportfolio.portfolio.readers.expressions import LimitRequest
 from moportfolio.portfolio.readers.options import Condition
 from moportfolio.portfolio.readers.selection import ColumnValues
+from moportfolio.portfolio.readers.tags import has_tags, split_tags
 from moportfolio.portfolio.schema.document import Document
 
 EMPTY = "(empty)"  # matches the projects that have no value
@@ -44,13 +44,27 @@ class ConditionResolver:
 
     def resolve_where(self, request: LimitRequest) -> Document:
         """Return the `where` of a limit, with each value as the projects have it."""
-        if request.for_each is not None:
-            self._reject_lists(request.for_each, request.location)
-            self._unify_spellings(request.for_each)
         scope = [self._resolve_scope(request.scope, request.location)] if request.scope else []
         return self.resolve_conditions(
             [*request.conditions, *scope], request.location, request.is_table_row
         )
+
+    def prepare_groups(self, column: str) -> None:
+        """Make the cells of `column` fit for `for_each`. Call it before resolving conditions."""
+        context = self._context
+        is_plain = column not in (*context.literal_columns, "id", "name") and not any(
+            isinstance(choice.get(column), list | dict) for choice in self._choices
+        )
+        if is_plain and has_tags(column, self._get_values(column).values):
+            split_tags(context.projects, column)
+            context.notes.append(
+                f"Column {quote_text(column)} lists tags, so a project counts in the group of "
+                f"each; --role {quote_text(f'{column}=data')} reads each cell as one name."
+            )
+        else:
+            self._unify_spellings(column)
+        self._values.clear()
+        vars(self).pop("_choices", None)
 
     def _unify_spellings(self, column: str) -> None:
         """Rewrite "South." as "south", so that it does not form a group of its own."""
@@ -102,16 +116,6 @@ class ConditionResolver:
     def _find_lists(self, column: str, typed: Cell) -> list[Cell]:
         is_literal = column in self._context.literal_columns
         return [] if is_literal else self._get_values(column).find_lists(typed)
-
-    def _reject_lists(self, column: str, location: str) -> None:
-        """A cell that lists other values of its column would form a group of its own."""
-        for value in self._get_values(column).values:
-            for cell in self._find_lists(column, value)[:1]:
-                raise InputError(
-                    f"{location}: {quote_text(format_cell(cell))} in column {quote_text(column)} "
-                    'lists several groups. Write a limit with "where" for each group.',
-                    [create_data_resolution(column)],
-                )
 
     def _resolve_values(
         self, column: str, typed: Cell, location: str, allows_unknown: bool

@@ -8,6 +8,7 @@ from functools import cached_property
 from moportfolio.core.errors import Resolution
 from moportfolio.formats.tabular.numbers import NumberFormat
 from moportfolio.formats.tabular.table import Skipped
+from moportfolio.formats.values import Number
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.periods import Calendar
 from moportfolio.portfolio.schema.document import Document
@@ -30,8 +31,10 @@ class ParseContext:
     # (id, option id or None) to the period index at which a sheet's typed amounts start
     typed_starts: dict[tuple[str, str | None], int] = field(default_factory=dict)
     capped_choices: set[tuple[str, str | None]] = field(default_factory=set)  # by a latest start
+    current_quantities: dict[tuple[str, str | None], Number] = field(default_factory=dict)
     literal_columns: Collection[str] = ()  # whose cells are never lists of tags
     omitted_ids: set[str] = field(default_factory=set)
+    partly_omitted_ids: set[str] = field(default_factory=set)  # with a row that is left out
     incomplete_ids: list[str] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

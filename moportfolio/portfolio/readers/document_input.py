@@ -1,6 +1,6 @@
 """Applies the input options to a JSON or mobkp document."""
 
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 from moportfolio.core.errors import InputError, quote_text
@@ -21,10 +21,21 @@ from moportfolio.portfolio.readers.periods import parse_periods
 from moportfolio.portfolio.readers.planning import apply_options
 from moportfolio.portfolio.readers.selection import FILTERED, filter_projects
 from moportfolio.portfolio.readers.spreadsheet.ids import create_distinct_ids
+from moportfolio.portfolio.schema.amounts import is_quantity, is_tag_list
 from moportfolio.portfolio.schema.document import Document, validate_document
 from moportfolio.portfolio.schema.source import Source
 
-_SPREADSHEET_OPTIONS = ("keep_rows", "skip_rows", "ignore", "cell", "uncertain", "role", "outflows")
+_SPREADSHEET_OPTIONS = (
+    "keep_rows",
+    "skip_rows",
+    "ignore",
+    "cell",
+    "uncertain",
+    "role",
+    "outflows",
+    "timing",
+    "tags",
+)
 
 
 def read_document(data: object, options: InputOptions) -> tuple[Any, Source]:
@@ -77,7 +88,8 @@ def read_document(data: object, options: InputOptions) -> tuple[Any, Source]:
 
 
 def _is_amount(value: object) -> bool:
-    return is_number(value) or isinstance(value, list | dict)
+    is_compound = isinstance(value, list | dict) and not (is_tag_list(value) or is_quantity(value))
+    return is_number(value) or is_compound
 
 
 def list_amount_columns(document: Document) -> list[str]:
@@ -127,7 +139,12 @@ def _replace_ids(document: Document, ids: list[str]) -> None:
         for key, value in entry.items():
             if key == "project" or isinstance(value, list):
                 entry[key] = replace_references(value)
-    for entry in (*document.get("limits", ()), *document.get("correlations", ())):
+    sections = (document.get(key, ()) for key in ("limits", "correlations", "funds"))
+    for entry in chain(*sections, document.get("metrics", {}).values()):
+        if "coefficients" in entry:
+            entry["coefficients"] = {
+                new_ids.get(key, key): value for key, value in entry["coefficients"].items()
+            }
         if "id" in (entry.get("where") or {}):
             entry["where"]["id"] = replace_references(entry["where"]["id"])
     if "current" in document:

@@ -1,6 +1,7 @@
 """Turns the budget and typed limits into entries of a document."""
 
 import re
+from dataclasses import replace
 from decimal import Decimal, localcontext
 from functools import cache
 from typing import Any
@@ -23,8 +24,10 @@ from moportfolio.portfolio.readers.context import (
     ParseContext,
     iterate_choices,
     list_options,
+    merge_options,
 )
-from moportfolio.portfolio.readers.expressions import LimitRequest
+from moportfolio.portfolio.readers.expressions import LimitRequest, parse_share
+from moportfolio.portfolio.readers.funds import UNLIMITED, FundRequest, is_unlimited
 from moportfolio.portfolio.readers.objectives import (
     BUDGET_NAME,
     CHANGES,
@@ -32,6 +35,8 @@ from moportfolio.portfolio.readers.objectives import (
     is_budget_limit,
 )
 from moportfolio.portfolio.readers.options import Amount, InputOptions
+from moportfolio.portfolio.readers.period_ranges import restrict_periods
+from moportfolio.portfolio.readers.references import ProjectReferenceResolver
 from moportfolio.portfolio.schema.defaults import COUNT
 from moportfolio.portfolio.schema.document import Document
 
@@ -46,7 +51,12 @@ _DISTINCT_CURRENCIES = {"$", "€", "£", "¥"}
 
 def apply_limits(context: ParseContext, resolver: ObjectiveResolver, options: InputOptions) -> None:
     """Options replace the document's budget and project count, and add to its limits."""
-    builder, document = _LimitBuilder(context), context.document
+    conditions, document = ConditionResolver(context), context.document
+    groupings = [request.for_each for request in resolver.limits]
+    for column in dict.fromkeys(filter(None, [*groupings, *resolver.metrics.list_groupings()])):
+        conditions.prepare_groups(column)
+    resolver.metrics.complete_metrics(conditions)
+    builder = _LimitBuilder(context, conditions)
     # Limits in percent refer to the budget and to other limits, so they are built last.
     entries = {
         index: builder.build_limit(request)
@@ -62,6 +72,10 @@ def apply_limits(context: ParseContext, resolver: ObjectiveResolver, options: In
         if index not in entries:
             document.setdefault("limits", []).append(builder.build_limit(request))
     builder.widen_minimums()
+    if resolver.funds:
+        funds = {fund["id"]: fund for fund in document.get("funds", ())}
+        funds |= {x.id: builder.build_fund(x, resolver.cost_column) for x in resolver.funds}
+        document["funds"] = list(funds.values())
 
 
 def _has_percentage(request: LimitRequest) -> bool:
@@ -69,9 +83,9 @@ def _has_percentage(request: LimitRequest) -> bool:
 
 
 class _LimitBuilder:
-    def __init__(self, context: ParseContext) -> None:
-        self._context, self._document = context, context.document
-        self._conditions = ConditionResolver(context)
+    def __init__(self, context: ParseContext, conditions: ConditionResolver) -> None:
+        self._context, self._document, self._conditions = context, context.document, conditions
+        self._references = ProjectReferenceResolver(context.projects, context.omitted_ids)
         self._get_totals = cache(self._compute_totals)
         self._budget_column: str | None = None
         self._budget: Number | None = None
@@ -149,7 +163,49 @@ class _LimitBuilder:
             "per_period": is_periodic,
             "carry_over": request.carry_over,
         }
-        return limit | {key: value for key, value in keys.items() if value}
+        limit |= {key: value for key, value in keys.items() if value}
+        with prefix_error_location(request.location):
+            if request.confidence is not None:
+                limit["confidence"] = parse_share(request.confidence, "a confidence")
+            if request.coefficients is not None:
+                limit["coefficients"] = self._references.resolve_coefficients(request.coefficients)
+            return restrict_periods(limit, request, self._context.calendar)
+
+    def build_fund(self, fund: FundRequest, cost_column: str | None) -> Document:
+        request, typed = replace(fund.amounts, column=cost_column), fund.amounts.bounds["max"]
+        where = self._conditions.resolve_where(request)
+        with prefix_error_location(request.location):
+            if request.per_period and not self._context.periods:
+                raise InputError("a fund for each year needs periods.", [SET_PERIODS])
+            period_count = len(self._context.periods)
+            cells = typed if isinstance(typed, list) else [typed]
+            if request.per_period and not isinstance(typed, list):
+                cells = _split_bounds(typed, period_count)
+                cells *= period_count if len(cells) == 1 else 1
+            if request.per_period and len(cells) != period_count:
+                raise InputError(
+                    f"there are {len(cells)} amounts for {period_count} periods. Give one for each."
+                )
+            amounts = [self._parse_available(cell, request) for cell in cells]
+            share = fund.max_share
+            keys = {
+                "name": fund.name,
+                "carry_over": (request.carry_over and request.per_period) or None,
+                "where": where or None,
+                "max_share": None if share is None else parse_share(share, "a fund's share"),
+            }
+        entry = {"id": fund.id, "available": amounts if request.per_period else amounts[0]}
+        return entry | {key: value for key, value in keys.items() if value is not None}
+
+    def _parse_available(self, cell: Cell, request: LimitRequest) -> Number | None:
+        if is_unlimited(cell):
+            return None
+        if "%" in format_cell(cell) or normalize_keyword(cell) == NO_BOUND:
+            raise InputError(
+                f"{quote_text(format_cell(cell))} is not what a fund holds. Write an amount, 0 for "
+                f"nothing, or {quote_text(UNLIMITED)}."
+            )
+        return _round_up(self._parse_number(cell, request.column, not request.is_table_row).value)
 
     def _reject_misleading_forms(self, request: LimitRequest, is_restricted: bool) -> None:
         """Reject expressions whose meaning in JSON differs from what they appear to say."""
@@ -204,7 +260,8 @@ class _LimitBuilder:
         if (
             parsed.unit != "%"
             or request.measure == "share"
-            or self._context.get_unit(column) == "%"
+            or "ratio" in self._document.get("metrics", {}).get(column, ())
+            or (self._context.get_unit(column) == "%" and request.base_column is None)
         ):
             return _round_up(parsed.value) if side == "max" else parsed.value
         if "%" in column and _has_amount_above_one(self._context.projects, column):
@@ -231,6 +288,12 @@ class _LimitBuilder:
         """Return what a percentage refers to, with its description."""
         context, name = self._context, quote_text(column)
         suffix = "" if period_index is None else f" in {context.periods[period_index]}"
+        if base_column := request.base_column:
+            amounts = [merge_options(x)[0].get(base_column, 1) for x in context.projects]
+            is_plain = base_column not in self._document.get("metrics", {})
+            if is_plain and all(map(is_number, amounts)):
+                return sum(amounts), f"all {quote_text(base_column)}"
+            raise InputError(f"{quote_text(base_column)} must be one number in each project.")
         if period_index is None and column == self._budget_column and self._budget is not None:
             return self._budget, BUDGET_NAME
         caps = [

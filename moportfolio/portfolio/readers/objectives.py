@@ -1,6 +1,5 @@
 """Resolves the names in objectives, metrics, the budget and limits against the columns."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,23 +9,24 @@ from moportfolio.core.errors import (
     Resolution,
     format_quoted_list,
     normalize_text,
-    prefix_error_location,
     quote_text,
 )
 from moportfolio.formats.ambiguity import AmbiguousInputError
 from moportfolio.formats.tabular.names import find_column, match_columns
-from moportfolio.formats.tabular.numbers import NumberFormat, parse_typed_number
-from moportfolio.formats.values import Cell, Number, Sense, format_cell
+from moportfolio.formats.values import Sense
 from moportfolio.portfolio.readers.context import ParseContext
 from moportfolio.portfolio.readers.expressions import (
     LimitRequest,
-    Tail,
+    is_formula,
     parse_limit,
     parse_tail,
     split_tail,
 )
-from moportfolio.portfolio.readers.formulas import parse_formula
+from moportfolio.portfolio.readers.formulas import Vocabulary
+from moportfolio.portfolio.readers.funds import FundRequest, merge_fund_requests
+from moportfolio.portfolio.readers.metrics import MetricRequest, MetricSet, parse_metric_option
 from moportfolio.portfolio.readers.options import InputOptions
+from moportfolio.portfolio.readers.spreadsheet.groups_sheet import GroupsSheet
 from moportfolio.portfolio.schema.defaults import COUNT, DEFAULT_OBJECTIVES
 from moportfolio.portfolio.schema.document import Document
 
@@ -35,21 +35,12 @@ CHANGES = "changes"
 MAX_LISTED_COLUMNS = 60
 
 _COST_SYNONYMS = ("cost", "spend", "spending", "thebudget", "budget")
-_METRIC = re.compile(r"([^=]+)=(.+?)(?:,? discounted (?:at|by) (.+))?", re.IGNORECASE | re.DOTALL)
 
 
 class ObjectiveRequest(NamedTuple):
     column: str  # as typed
     sense: Sense
     location: str
-
-
-class MetricRequest(NamedTuple):
-    name: str
-    formula: str
-    location: str
-    discount_rate: Cell = None
-    tail: Tail | None = None
 
 
 @dataclass
@@ -59,6 +50,8 @@ class Requests:
     objectives: list[ObjectiveRequest] = field(default_factory=list)
     metrics: list[MetricRequest] = field(default_factory=list)
     limits: list[LimitRequest] = field(default_factory=list)
+    funds: list[FundRequest] = field(default_factory=list)
+    group_sheets: list[GroupsSheet] = field(default_factory=list)
 
 
 def is_budget_limit(limit: Document) -> bool:
@@ -88,21 +81,32 @@ class ObjectiveResolver:
         self._context, self._document, self._options = context, context.document, options
         self._list_numeric_columns = list_numeric_columns
         self._period_columns = period_columns or {}
-        self._undirected_tails: set[str] = set()
+        self.funds = merge_fund_requests(requests.funds, options.fund)
         self.cost_column = self._resolve_cost_column(requests)
-        for metric in [*requests.metrics, *map(_parse_metric_option, options.metric)]:
+        self.metrics = MetricSet(context, self.cost_column, requests.group_sheets)
+        self._group_columns = [name for x in requests.group_sheets for name in x.value_indices]
+        metric_requests = [*requests.metrics, *map(parse_metric_option, options.metric)]
+        self._declared_names = [request.name for request in metric_requests]
+        for metric in metric_requests:
             self._add_metric(metric)
         self._set_objectives(requests)
         typed_limits = (parse_limit(text, "--limit", self.list_names()) for text in options.limit)
         self.limits = [*requests.limits, *typed_limits]
         for limit in self.limits:
             self._resolve_limit(limit)
-        for name in self._undirected_tails:
-            self._direct_tail(name, "max")
+        for name in reversed(self._metrics):
+            self.metrics.direct_tails(name, "max")
 
     @property
     def _metrics(self) -> dict[str, Document]:
-        return self._document.get("metrics") or {}
+        return self.metrics.by_name
+
+    @property
+    def _is_cost_bounded(self) -> bool:
+        document = self._document
+        return bool({"budget", "funds"} & document.keys() or self.funds) or (
+            self._options.budget is not None
+        )
 
     def list_names(self) -> list[str]:
         """Return every name that can be summed."""
@@ -114,84 +118,81 @@ class ObjectiveResolver:
         document = self._document
         names = list(document.get("objectives", DEFAULT_OBJECTIVES))
         for limit in [*map(vars, self.limits), *document.get("limits", ())]:
-            names += [limit.get("column"), limit.get("weight")]
-        if "budget" in document or self._options.budget is not None:
+            names += [limit.get("column"), limit.get("weight"), limit.get("base_column")]
+        if self._is_cost_bounded:
             names.append(self.cost_column)
         return [name for name in dict.fromkeys(names) if name is not None]
 
     def list_summed_columns(self, names: Iterable[str] | None = None) -> list[str]:
         """Return the columns behind `names`; by default, all that need a number in each project."""
         names = [*self.list_used_names(), *self._metrics] if names is None else names
-        columns = (column for name in names for column in self.expand_metric(name))
+        columns = (column for name in names for column in self.metrics.expand_metric(name))
         return [column for column in dict.fromkeys(columns) if column in self._context.columns]
 
-    def expand_metric(self, name: str) -> dict[str, Number]:
-        """Return the coefficient of each column in a column or metric, ignoring discounting."""
-        terms: dict[str, Number] = {name: 1}
-        # A cycle among a JSON file's metrics is reported when the instance is built.
-        for _ in range(len(self._metrics)):
-            if not terms.keys() & self._metrics.keys():
-                break
-            expanded: dict[str, Number] = {}
-            for term, scale in terms.items():
-                for column, value in self._metrics.get(term, {}).get("sum", {term: 1}).items():
-                    expanded[column] = expanded.get(column, 0) + scale * value
-            terms = expanded
-        return terms
+    def list_selecting_names(self) -> list[str]:
+        """Return the columns, as typed, by which limits, funds and metrics filter or group."""
+        requests = [*self.limits, *(fund.amounts for fund in self.funds)]
+        names = [condition.column for request in requests for condition in request.conditions]
+        names += filter(None, (limit.for_each for limit in self.limits))
+        return names + self.metrics.list_selecting_names()
 
     def _resolve_name(self, name: str, sense: str | None, location: str) -> str:
-        """Resolve a column, a metric, "count", "changes" or a tail of one of these."""
+        """Resolve a column, a metric, "count", "changes", a tail of one of these, or a formula."""
         columns = self._context.columns
         if name not in columns and name in (COUNT, CHANGES):
             # A user's column wins, unless the sheet was written with both names.
             matches = [column for column in columns if normalize_text(column) == name]
             return matches[0] if len(matches) == 1 else name
-        if not match_columns(name, self.list_names()) and (parts := split_tail(name)):
-            tail, column = (
-                parse_tail(parts[0], location),
-                self._resolve_name(parts[1], None, location),
-            )
-            name = f"{parts[0].lower()} of {column}"
-            if name not in self._metrics:
-                base = self._metrics.get(column, {"sum": {column: 1}})
-                self._store_metric(name, dict(base), tail)
+        if not match_columns(name, self.list_names()):
+            name = self._add_formula(name, location)
         names = columns if match_columns(name, columns) and "*" not in name else self.list_names()
         name = name if name in self._metrics else find_column(name, names, location)
         if name == "id":
             raise InputError(f'{location}: "id" holds the ids, which are text. Sum another column.')
-        if sense and name in self._undirected_tails:
-            self._undirected_tails.remove(name)
-            self._direct_tail(name, sense)
+        if sense:
+            self.metrics.direct_tails(name, sense)
         return name
 
-    def _direct_tail(self, name: str, sense: str) -> None:
-        """The worst outcomes are the low ones of what is maximised."""
-        self._metrics[name]["tail"]["side"] = "low" if sense == "max" else "high"
-
-    def _store_metric(self, name: str, metric: Document, tail: Tail | None) -> None:
-        if tail:
-            metric["tail"] = tail._asdict()
-            self._undirected_tails |= set() if tail.side else {name}
-        self._document.setdefault("metrics", {})[name] = metric
+    def _add_formula(self, text: str, location: str) -> str:
+        """Add a metric that is called by its formula, and return its name; or else `text`."""
+        name, parts = " ".join(text.split()), split_tail(text)
+        if parts and (match_columns(parts[1], self.list_names()) or not is_formula(parts[1])):
+            tail = parse_tail(parts[0], location)
+            column = self._resolve_name(parts[1], None, location)
+            name = f"{parts[0].lower()} of {column}"
+            if name not in self._metrics:
+                formula = '"{}"'.format(column.replace('"', '""'))
+                self._add_metric(MetricRequest(name, formula, location, tail=tail))
+            return name
+        try:
+            self._add_metric(MetricRequest(name, text, location))
+        except InputError:
+            if is_formula(text):
+                raise
+            return text  # more likely a misspelt column
+        self.metrics.part_names.add(name)
+        return name
 
     def _add_metric(self, request: MetricRequest) -> None:
-        name, location = request.name, request.location
-        if name in self.list_names():
+        names = self.list_names()
+        if request.name in names and request.name not in self.metrics.part_names:
             raise InputError(
-                f"{location}: {quote_text(name)} is already a column or a metric. Give the metric "
-                "another name."
+                f"{request.location}: {quote_text(request.name)} is already a column or a metric. "
+                "Give the metric another name."
             )
-        metric: Document = {"sum": parse_formula(request.formula, self.list_names(), location)}
-        if request.discount_rate is not None:
-            with prefix_error_location(location):
-                rate = parse_typed_number(request.discount_rate, NumberFormat("."))
-            if rate.value >= 1 and rate.unit != "%":
-                raise InputError(
-                    f"{location}: the discount rate {format_cell(rate.value)} means "
-                    f"{format_cell(rate.value * 100)}%. Write it with a % sign."
-                )
-            metric["discount_rate"] = rate.value
-        self._store_metric(name, metric, request.tail)
+        excluded = {request.name, *self.metrics.part_names}
+        fund_ids = [fund["id"] for fund in self._document.get("funds", ())]
+        vocabulary = Vocabulary(
+            [
+                name
+                for name in dict.fromkeys([*names, *self._declared_names])
+                if name not in excluded
+            ],
+            list(dict.fromkeys([*fund_ids, *(fund.id for fund in self.funds)])),
+            self._group_columns,
+            self.cost_column,
+        )
+        self.metrics.add_metric(request, vocabulary)
 
     def _set_objectives(self, requests: Requests) -> None:
         typed = [
@@ -204,6 +205,14 @@ class ObjectiveResolver:
             if column in objectives:
                 raise InputError(
                     f"{location}: {quote_text(column)} is an objective twice. Name it once."
+                )
+            if ratio := self._metrics.get(column, {}).get("ratio"):
+                numerator, denominator = map(quote_text, ratio)
+                raise InputError(
+                    f"{location}: {quote_text(column)} is a ratio, whose best value is that of one "
+                    f"project alone, however little it achieves. Make {numerator} and "
+                    f"{denominator} two objectives, or bound the ratio with a limit such as "
+                    f"{quote_text(f'{column} >= 1.5')}."
                 )
             objectives[column] = sense
         if objectives:
@@ -230,7 +239,7 @@ class ObjectiveResolver:
                 if request.name == BUDGET_NAME and request.column and not request.conditions:
                     return find_column(request.column, columns, request.location)
         matches = match_columns("cost", columns) or match_columns("costs", columns)
-        if "budget" not in document and self._options.budget is None:
+        if not self._is_cost_bounded:
             return matches[0] if len(matches) == 1 else None
         if len(matches) != 1:
             numeric_columns = self._list_numeric_columns()[:MAX_LISTED_COLUMNS]
@@ -261,6 +270,8 @@ class ObjectiveResolver:
             sense = "max" if "min" in limit.bounds else "min"
             location = limit.bound_locations.get("column", limit.location)
             limit.column = self._resolve_name(name, sense, location)
+        if limit.base_column is not None:
+            limit.base_column = self._resolve_name(limit.base_column, None, limit.location)
         if limit.weight is not None:
             limit.weight = self._resolve_name(limit.weight, None, limit.location)
         if limit.for_each is not None:
@@ -272,13 +283,3 @@ class ObjectiveResolver:
         return (
             f"No column has numbers; the columns are {format_quoted_list(self._context.columns)}."
         )
-
-
-def _parse_metric_option(text: str) -> MetricRequest:
-    match = _METRIC.fullmatch(text.strip())
-    if match is None or not match[1].strip():
-        raise InputError(
-            f'--metric: cannot read {quote_text(text)}. Write "NAME=FORMULA", as in '
-            '"npv = benefit - cost discounted at 5%".'
-        )
-    return MetricRequest(match[1].strip(), match[2], "--metric", match[3])

@@ -19,6 +19,7 @@ MAX_ROW_NUMBER = 1_048_576
 _REPEATABLE_OPTIONS = (
     *("maximize", "minimize", "limit", "metric", "score", "where", "include", "exclude"),
     *("uncertain", "keep_rows", "skip_rows", "ignore", "cell", "role"),
+    *("fund", "timing", "escalation", "tags", "fixed"),
 )
 _TEXT_OPTIONS = (
     "cost",
@@ -29,6 +30,7 @@ _TEXT_OPTIONS = (
     "decimal",
     "option_column",
     "outflows",
+    "partial",
 )
 _DECIMAL_MARKS = {".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
 _RATING = re.compile(r"\s*([^=]+?)\s*=\s*([^=,;]+(?:,\d+(?=\s*(?:[,;]|$)))?)\s*(?:[,;]|$)")
@@ -82,6 +84,12 @@ class InputOptions:
     outflows: str | None = None
     cell: Texts = ()
     skip_incomplete: bool = False
+    fund: Texts = ()
+    partial: str | None = None
+    fixed: Texts = ()
+    timing: Texts = ()
+    escalation: Texts = ()
+    tags: Texts = ()
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:

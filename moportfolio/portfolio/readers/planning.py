@@ -1,4 +1,4 @@
-"""The options that act on whole projects: --include, --exclude, --current and --slip."""
+"""The options that act on whole projects, such as --include, --current and --slip."""
 
 from moportfolio.core.errors import (
     InputError,
@@ -16,11 +16,14 @@ from moportfolio.portfolio.readers.context import (
     list_options,
     merge_options,
 )
+from moportfolio.portfolio.readers.expressions import parse_rate
 from moportfolio.portfolio.readers.limits import apply_limits
 from moportfolio.portfolio.readers.objectives import CHANGES, ObjectiveResolver
 from moportfolio.portfolio.readers.options import InputOptions
+from moportfolio.portfolio.readers.quantities import apply_quantity_options, get_largest_quantity
 from moportfolio.portfolio.readers.references import ProjectReferenceResolver
 from moportfolio.portfolio.readers.selection import remove_project_references
+from moportfolio.portfolio.schema.amounts import is_quantity
 from moportfolio.portfolio.schema.document import Document
 
 
@@ -29,6 +32,17 @@ def apply_options(
 ) -> None:
     """Complete a document whose projects have their final form."""
     apply_limits(context, resolver, options)
+    apply_quantity_options(context, options)
+    for text in options.escalation:
+        name, _, rate = text.rpartition("=")
+        name = name.strip() or resolver.cost_column or "cost"
+        column = find_column(name, context.columns, "--escalation")
+        if not context.periods:
+            raise InputError("--escalation needs periods.", [SET_PERIODS])
+        with prefix_error_location("--escalation"):
+            context.document.setdefault("escalation", {})[column] = parse_rate(rate.strip(), "rate")
+    if resolver.funds and resolver.cost_column not in (None, "cost"):
+        _copy_cost_column(context, str(resolver.cost_column))
     references = ProjectReferenceResolver(context.projects, context.omitted_ids)
     for kind in ("include", "exclude"):
         for text in getattr(options, kind):
@@ -38,7 +52,7 @@ def apply_options(
             context.document.setdefault("rules", []).append(rule)
     remove_project_references(context)
     uses_changes = CHANGES not in context.columns and any(
-        CHANGES in resolver.expand_metric(name) for name in resolver.list_used_names()
+        CHANGES in resolver.metrics.expand_metric(name) for name in resolver.list_used_names()
     )
     if options.current is not None:
         _read_current_plan(context, find_column(options.current, context.columns, "--current"))
@@ -46,6 +60,23 @@ def apply_options(
         _use_typed_schedule(context)
     if options.slip is not None:
         _allow_slip(context, options.slip, resolver)
+
+
+def _copy_cost_column(context: ParseContext, column: str) -> None:
+    """Funds pay the column "cost", so `column` gets that name too."""
+    if "cost" in context.columns:
+        raise InputError(
+            f'funds pay the column "cost", and not {quote_text(column)}. Rename the two columns.'
+        )
+    document = context.document
+    entries = [entry for x in context.projects for entry in (x, *list_options(x))]
+    for entry in (*entries, *document.get("links", ()), document.get("escalation", {})):
+        if column in entry:
+            entry["cost"] = entry[column]
+        if is_quantity(quantity := entry.get("quantity")):
+            quantity.get("fixed_columns", []).extend(
+                ["cost"] * (column in quantity.get("fixed_columns", ()))
+            )
 
 
 def _list_option_ids(project: Document) -> list[str | None]:
@@ -59,7 +90,10 @@ def _get_default_start(context: ParseContext, choice: Document, option_id: str |
 
 
 def _build_entry(context: ParseContext, choice: Document, option_id: str | None) -> Document:
-    entry = {} if option_id is None else {"option": option_id}
+    entry: Document = {} if option_id is None else {"option": option_id}
+    if is_quantity(quantity := choice.get("quantity")):
+        typed = context.current_quantities.get((choice["id"], option_id))
+        entry["quantity"] = get_largest_quantity(quantity) if typed is None else typed
     if context.periods:
         return entry | {"start": _get_default_start(context, choice, option_id)}
     return entry
@@ -131,7 +165,7 @@ def _allow_slip(context: ParseContext, slip: int, resolver: ObjectiveResolver) -
             continue
         bounds = bounds if isinstance(bounds, list) else [bounds] * len(periods)
         end = max((index + 1 for index, bound in enumerate(bounds) if bound is not None), default=0)
-        for column in resolver.expand_metric(limit.get("column") or ""):
+        for column in resolver.metrics.expand_metric(limit.get("column") or ""):
             horizons[column] = max(end, horizons.get(column, 0))
     horizons.setdefault(resolver.cost_column or "cost", len(periods))
     for project in context.projects:

@@ -13,7 +13,8 @@ from moportfolio.core.errors import (
     quote_text,
 )
 from moportfolio.formats.tabular.flags import is_blank, is_placeholder
-from moportfolio.formats.values import Cell, format_cell
+from moportfolio.formats.tabular.numbers import NumberFormat, parse_typed_number
+from moportfolio.formats.values import Cell, Number, format_cell
 from moportfolio.portfolio.schema.document import Document
 
 _SEPARATOR = re.compile(r"([,;\r\n])")
@@ -66,6 +67,22 @@ class ProjectReferenceResolver:
                 project_ids.append(self.resolve_id("".join(parts[start:end])))
             start = end + 1
         return project_ids
+
+    def resolve_coefficients(self, text: str) -> dict[str, Number]:
+        """Parse "dam: 2; park: -1" into the coefficients of the projects that are present."""
+        coefficients: dict[str, Number] = {}
+        for entry in filter(str.strip, re.split(r"[;\n]", text)):
+            name, _, typed = entry.rpartition(":")
+            if not name.strip() or (project_id := self.resolve_id(name)) in coefficients:
+                raise InputError(
+                    f"cannot read {quote_text(entry.strip())}. Name each project once, as in "
+                    '"dam: 2; park: -1".'
+                )
+            if project_id not in self.omitted_ids:
+                coefficients[project_id] = parse_typed_number(
+                    typed.strip(), NumberFormat(".")
+                ).value
+        return coefficients
 
     def _find_id(self, cell: Cell) -> str | None:
         text = format_cell(cell)

@@ -1,8 +1,8 @@
 """Which projects the options keep, and what remains of links and rules without the others."""
 
-import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 from moportfolio.core.errors import (
     InputError,
@@ -18,10 +18,11 @@ from moportfolio.formats.tabular.table import UNCALCULATED
 from moportfolio.formats.values import Cell, format_cell, is_number
 from moportfolio.portfolio.readers.context import ParseContext
 from moportfolio.portfolio.readers.options import Condition
+from moportfolio.portfolio.readers.tags import TAG_SEPARATOR
+from moportfolio.portfolio.schema.amounts import is_tag_list
 from moportfolio.portfolio.schema.document import RULE_KINDS, Document
 
 FILTERED = "left out by --where"
-_TAG_SEPARATOR = re.compile(r"[,;|\n]| [/+] ")
 RECALCULATE_ADVICE = "Open the workbook in a spreadsheet program, recalculate it and save it."
 
 
@@ -29,12 +30,18 @@ def _normalize_value(cell: Cell) -> str:
     return "" if cell is None else normalize_text(format_cell(cell)).rstrip(".")
 
 
+def _list_values(value: Any) -> list[Cell]:
+    """Return what a condition can match: a cell, or each of a list of tags."""
+    if isinstance(value, list | dict):
+        return list(value) if is_tag_list(value) else []
+    return [value]
+
+
 class ColumnValues:
     """The distinct values of one column, to match typed text against."""
 
     def __init__(self, rows: Iterable[Document], column: str, number_format: NumberFormat) -> None:
-        cells = (row.get(column) for row in rows)
-        self.values = dict.fromkeys(cell for cell in cells if not isinstance(cell, list | dict))
+        self.values = dict.fromkeys(cell for row in rows for cell in _list_values(row.get(column)))
         self._column, self._number_format = column, number_format
         if UNCALCULATED in self.values:
             raise InputError(
@@ -68,7 +75,7 @@ class ColumnValues:
     def _lists_by_tag(self) -> dict[str, list[Cell]]:
         groups: dict[str, list[Cell]] = {}
         for value in self.values if self._column not in ("id", "name") else ():
-            if isinstance(value, str) and len(tags := _TAG_SEPARATOR.split(value)) > 1:
+            if isinstance(value, str) and len(tags := TAG_SEPARATOR.split(value)) > 1:
                 for key in dict.fromkeys(filter(None, map(_normalize_value, tags))):
                     groups.setdefault(key, []).append(value)
         return groups
@@ -104,8 +111,7 @@ def filter_projects(
         (allowed if is_equal else excluded).setdefault(column, set()).update(matches)
 
     def has_value(project: Document, column: str, values: set[Cell]) -> bool:
-        cell = project.get(column)
-        return not isinstance(cell, list | dict) and cell in values
+        return not values.isdisjoint(_list_values(project.get(column)))
 
     mask = [
         all(has_value(project, *pair) for pair in allowed.items())
@@ -125,6 +131,9 @@ def remove_project_references(context: ParseContext) -> None:
     if "links" in document:
         links = document["links"]
         document["links"] = [link for link in links if omitted_ids.isdisjoint(link["between"])]
+    for limit in document.get("limits", ()):
+        for project_id in omitted_ids & limit.get("coefficients", {}).keys():
+            del limit["coefficients"][project_id]
     if "rules" in document:
         rules = (_rewrite_rule(rule, context) for rule in document["rules"])
         document["rules"] = [rule for rule in rules if rule is not None]
@@ -146,6 +155,8 @@ def _rewrite_rule(rule: Document, context: ParseContext) -> Document | None:
                 "Keep the project, or remove it from the rule."
             )
         needs_all = kind in ("requires", "after") and "project" in rule
+        if absent and needs_all and "option" in rule:
+            return {"project": rule["project"], "option": rule["option"], "requires_any": []}
         if absent and (needs_all or kind == "all_or_none"):
             excluded = [rule["project"]] if needs_all else rule[kind]
             if not excluded:

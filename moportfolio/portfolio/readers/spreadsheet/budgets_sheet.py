@@ -1,7 +1,7 @@
 """The budgets sheet: a row for each yearly budget, and a column for each period."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import pairwise, zip_longest
@@ -37,18 +37,23 @@ class ColumnScale(NamedTuple):
     largest_amount: float
 
 
-class BudgetsSheet:
-    """A sheet that lists its periods down the first column is read transposed."""
+class PeriodSheet:
+    """Named rows with an amount for each period. Periods down the first column are transposed.
 
-    def __init__(self, grid: Grid) -> None:
+    `headings` maps each heading that is no period to its key.
+    """
+
+    def __init__(self, grid: Grid, headings: Mapping[str, str]) -> None:
+        name_keywords = {word for word, key in headings.items() if key in ("name", "id")}
+
         def is_header(words: set[str]) -> bool:
-            is_named = not words.isdisjoint({"name", "column", "carryover", "fund", "budget"})
+            is_named = not words.isdisjoint({*name_keywords, "column", "carryover", "available"})
             return is_named or _count_periods(list(words)) > 1
 
         grid = _transpose_grid(grid) or grid
         self._sheet = sheet = RecordSheet(grid, is_header, '"name", "column" and the years')
         self._is_converted = grid.is_converted
-        known = set(map(normalize_keyword, _HEADINGS))
+        known = set(map(normalize_keyword, headings))
 
         def is_known(index: int) -> bool:
             key = normalize_keyword(sheet.get_heading(index))
@@ -57,7 +62,7 @@ class BudgetsSheet:
         # A column of text before the periods names the rows, whatever its heading.
         first_index = min((record.get_first_index() for record in sheet), default=0)
         is_text = all(_is_text(record.get_cell(first_index)) for record in sheet)
-        is_named = not {"name", "fund", "budget"}.isdisjoint(sheet.keywords)
+        is_named = not name_keywords.isdisjoint(sheet.keywords)
         if is_text and not (
             is_named or is_known(first_index) or find_period(sheet.get_heading(first_index))
         ):
@@ -65,7 +70,7 @@ class BudgetsSheet:
         self._total_indices = [
             index
             for index, heading, _ in sheet.iterate_headings()
-            if find_total_labels([heading], [0])
+            if find_total_labels([heading], [0]) and not is_known(index)
         ]
         self._period_headings = {
             index: heading
@@ -90,6 +95,73 @@ class BudgetsSheet:
                 [Resolution("List the periods", {"periods": None})],
             )
         return labels
+
+    def _map_periods(self, calendar: Calendar) -> dict[int, int]:
+        """Return the column index of each period index."""
+        indices: dict[int, int] = {}
+        for index, heading in self._period_headings.items():
+            split = calendar.split_heading(heading, has_split_years=True)
+            period_index = split.indices[0] if split and len(split.indices) == 1 else -1
+            if (
+                not 0 <= period_index < len(calendar)
+                or indices.setdefault(period_index, index) != index
+            ):
+                raise InputError(
+                    f"{self._sheet.format_location(self._sheet.header_row, index)}: "
+                    f"{quote_text(heading)} is repeated, or is not one of the periods, "
+                    f"{calendar.format_range()}. Correct the heading or the periods."
+                )
+        return indices
+
+    def _convert_units(
+        self,
+        record: Record,
+        request: LimitRequest,
+        column_indices: list[int],
+        bounds: list[Cell],
+        get_scale: Callable[[str], ColumnScale],
+        notes: list[str],
+    ) -> list[Cell]:
+        """Return `bounds` in the unit of the column that they cap."""
+        column, converted = request.column or "", []
+        target, largest_amount = get_scale(column)
+        titles = [self._sheet.grid.name, *self._sheet.list_titles()]
+        for index, bound in zip(column_indices, bounds, strict=True):
+            unit = find_money_unit([self._sheet.get_heading(index), request.name, *titles])
+            parsed = read_cell(bound)
+            if parsed is None or parsed.unit == "%" or not (unit or target) or self._is_converted:
+                converted.append(bound)
+                continue
+            amount, location = record.parse_number(index), record.format_location(index)
+            if unit and target and len({unit.currency, target.currency} - {""}) > 1:
+                raise InputError(
+                    f"{location}: the budget is in {unit.currency}, but {quote_text(column)} is "
+                    f"in {target.currency}. Use one currency."
+                )
+            exponent = unit.exponent - target.exponent if unit and target else 0
+            is_scaled = (unit or target or MoneyUnit(0, "")).exponent > 0
+            ratio = float(amount) / largest_amount if amount and largest_amount else 1
+            if (
+                not (unit and target)
+                and is_scaled
+                and abs(math.log(abs(ratio), _MIN_UNIT_RATIO)) > 1
+            ):
+                raise InputError(
+                    f"{location}: {format_cell(amount)} seems to have another unit than "
+                    f"{quote_text(column)}. State the unit in the headings of both sheets, as in "
+                    '"2027 (£k)".'
+                )
+            note = f"The budgets were converted to the unit of {quote_text(column)}."
+            notes += [note] if exponent and note not in notes else []
+            converted.append(
+                Decimal(f"{Decimal(amount).scaleb(exponent):f}") if exponent else bound
+            )
+        return converted
+
+
+class BudgetsSheet(PeriodSheet):
+    def __init__(self, grid: Grid) -> None:
+        super().__init__(grid, _HEADINGS)
 
     def read_budgets(
         self,
@@ -123,68 +195,6 @@ class BudgetsSheet:
             request.bounds["max"] = bounds
             requests.append(request)
         return requests if self._is_converted else _merge_sources(requests, notes)
-
-    def _map_periods(self, calendar: Calendar) -> dict[int, int]:
-        """Return the column index of each period index."""
-        indices: dict[int, int] = {}
-        for index, heading in self._period_headings.items():
-            split = calendar.split_heading(heading, has_split_years=True)
-            period_index = split.indices[0] if split and len(split.indices) == 1 else -1
-            if (
-                not 0 <= period_index < len(calendar)
-                or indices.setdefault(period_index, index) != index
-            ):
-                raise InputError(
-                    f"{self._sheet.format_location(self._sheet.header_row, index)}: "
-                    f"{quote_text(heading)} is repeated, or is not one of the periods, "
-                    f"{calendar.format_range()}. Correct the heading or the periods."
-                )
-        return indices
-
-    def _convert_units(
-        self,
-        record: Record,
-        request: LimitRequest,
-        column_indices: list[int],
-        bounds: list[Cell],
-        get_scale: Callable[[str], ColumnScale],
-        notes: list[str],
-    ) -> list[Cell]:
-        """Return `bounds` in the unit of the column that they cap."""
-        column, converted = request.column or "", []
-        target, largest_amount = get_scale(column)
-        titles = [self._sheet.grid.name, *self._sheet.list_titles()]
-        for index, bound in zip(column_indices, bounds, strict=True):
-            unit = find_money_unit([self._period_headings[index], request.name, *titles])
-            parsed = read_cell(bound)
-            if parsed is None or parsed.unit == "%" or not (unit or target) or self._is_converted:
-                converted.append(bound)
-                continue
-            amount, location = record.parse_number(index), record.format_location(index)
-            if unit and target and len({unit.currency, target.currency} - {""}) > 1:
-                raise InputError(
-                    f"{location}: the budget is in {unit.currency}, but {quote_text(column)} is "
-                    f"in {target.currency}. Use one currency."
-                )
-            exponent = unit.exponent - target.exponent if unit and target else 0
-            is_scaled = (unit or target or MoneyUnit(0, "")).exponent > 0
-            ratio = float(amount) / largest_amount if amount and largest_amount else 1
-            if (
-                not (unit and target)
-                and is_scaled
-                and abs(math.log(abs(ratio), _MIN_UNIT_RATIO)) > 1
-            ):
-                raise InputError(
-                    f"{location}: {format_cell(amount)} seems to have another unit than "
-                    f"{quote_text(column)}. State the unit in the headings of both sheets, as in "
-                    '"2027 (£k)".'
-                )
-            note = f"The budgets were converted to the unit of {quote_text(column)}."
-            notes += [note] if exponent and note not in notes else []
-            converted.append(
-                Decimal(f"{Decimal(amount).scaleb(exponent):f}") if exponent else bound
-            )
-        return converted
 
 
 def _is_text(cell: Cell) -> bool:

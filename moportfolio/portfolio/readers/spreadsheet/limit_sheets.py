@@ -14,7 +14,7 @@ from moportfolio.portfolio.readers.expressions import (
     parse_limit,
     parse_tail,
 )
-from moportfolio.portfolio.readers.objectives import MetricRequest
+from moportfolio.portfolio.readers.metrics import MetricRequest
 from moportfolio.portfolio.readers.options import Condition
 from moportfolio.portfolio.readers.spreadsheet.records import Record, RecordSheet
 from moportfolio.portfolio.readers.spreadsheet.sheet_kinds import BOUND_HEADINGS
@@ -37,8 +37,19 @@ _LIMIT_HEADINGS = {
     "per period": "per_period",
     "per year": "per_period",
     "limit": "limit",
+    **dict.fromkeys(("from", "from period", "from year"), "from_period"),
+    **dict.fromkeys(("to", "to period", "to year"), "to_period"),
+    "confidence": "confidence",
+    "coefficients": "coefficients",
 }
-_METRIC_HEADINGS = {heading: heading for heading in ("name", "formula", "discount rate", "tail")}
+_MERGED_KEYS = (
+    *("name", "measure", "weight", "for_each", "per_period", "carry_over"),
+    *("from_period", "to_period", "confidence"),
+)
+_METRIC_HEADINGS = {
+    heading: heading
+    for heading in ("name", "formula", "discount rate", "tail", "where", "constant")
+}
 
 
 class CorrelationRequest(NamedTuple):
@@ -58,6 +69,10 @@ def read_limits_sheet(grid: Grid, columns: list[str]) -> list[LimitRequest]:
         request = read_shared_cells(record, indices, filters)
         request.weight = record.get_text(indices.get("weight"))
         request.per_period = record.parse_flag(indices.get("per_period")) or request.carry_over
+        request.coefficients = record.get_text(indices.get("coefficients"))
+        for key in ("from_period", "to_period", "confidence"):
+            if record.get_text(indices.get(key)):
+                setattr(request, key, record.get_amount(indices[key]))
         for side in ("min", "max"):
             if not is_blank(record.get_cell(indices.get(side))):
                 request.bounds[side] = record.get_amount(indices[side])
@@ -70,7 +85,7 @@ def read_limits_sheet(grid: Grid, columns: list[str]) -> list[LimitRequest]:
                 )
             typed = parse_limit(expression, record.format_location(indices["limit"]), columns)
             typed.conditions += request.conditions
-            for key in ("name", "measure", "weight", "for_each", "per_period", "carry_over"):
+            for key in _MERGED_KEYS:
                 setattr(typed, key, getattr(typed, key) or getattr(request, key))
             request = typed
         elif not request.bounds:
@@ -81,11 +96,12 @@ def read_limits_sheet(grid: Grid, columns: list[str]) -> list[LimitRequest]:
     return requests
 
 
-def read_metrics_sheet(grid: Grid) -> list[MetricRequest]:
+def read_metrics_sheet(grid: Grid, columns: list[str]) -> list[MetricRequest]:
     sheet = RecordSheet(grid, lambda words: "formula" in words, '"name" and "formula"')
-    indices, requests = sheet.map_headings(_METRIC_HEADINGS), []
+    filters = find_filter_columns(sheet, columns)
+    indices, requests = sheet.map_headings(_METRIC_HEADINGS, filters), []
     for record in sheet:
-        record.reject_unheaded_cells()
+        conditions = read_shared_cells(record, indices, filters).conditions
         name, formula = (record.get_text(indices.get(key)) for key in ("name", "formula"))
         if name is None or formula is None:
             raise InputError(f'{record.format_location()}: fill in both "name" and "formula".')
@@ -93,7 +109,10 @@ def read_metrics_sheet(grid: Grid) -> list[MetricRequest]:
         rate = record.get_amount(rate_index or 0) if record.get_text(rate_index) else None
         tail_text = record.get_text(tail_index)
         tail = parse_tail(tail_text, record.format_location(tail_index)) if tail_text else None
-        requests.append(MetricRequest(name, formula, record.format_location(), rate, tail))
+        has_constant = record.get_text(indices.get("constant")) is not None
+        constant = record.parse_number(indices["constant"]) if has_constant else None
+        location = record.format_location()
+        requests.append(MetricRequest(name, formula, location, rate, tail, conditions, constant))
     return requests
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from moportfolio.core.errors import InputError, normalize_text, quote_text
 from moportfolio.formats.tabular.headings import split_heading
 from moportfolio.formats.values import Cell, format_cell
-from moportfolio.portfolio.readers.context import ParseContext
+from moportfolio.portfolio.readers.context import ParseContext, list_options
 from moportfolio.portfolio.schema.document import Document
 
 _OPTION_WORDS = {"option", "alternative", "variant", "variante"}
@@ -69,6 +69,38 @@ def inherit_project_values(rows: Sequence[Document], ids: Sequence[str]) -> list
     return [defaults[project_id] | row for project_id, row in zip(ids, rows, strict=True)]
 
 
+def copy_to_blank_options(rows: Sequence[Document], headings: Sequence[str]) -> None:
+    """Give each row with nothing under `headings` the cells of its project's first such row."""
+    sources = {row["id"]: row for row in reversed(rows) if not row.keys().isdisjoint(headings)}
+    for row in rows:
+        if row.keys().isdisjoint(headings) and (source := sources.get(row["id"])):
+            row |= {heading: source[heading] for heading in headings if heading in source}
+
+
+def resolve_rule_options(context: ParseContext) -> None:
+    """Spell each rule's `option` as its project does, and drop those of rows that were skipped."""
+    rules = context.document.get("rules", [])
+    projects = {project["id"]: project for project in context.projects}
+    for rule in [x for x in rules if "option" in x and x.get("project") in projects]:
+        option_ids = [option["id"] for option in list_options(projects[rule["project"]])]
+        matches = [x for x in option_ids if normalize_text(x) == normalize_text(rule["option"])]
+        if matches and rule["option"] not in matches:
+            rule["option"] = matches[0]
+        elif not matches and rule["project"] in context.partly_omitted_ids:
+            rules.remove(rule)
+
+
+def _build_baseline(project_id: str, column: str, values: Sequence[Document]) -> Document:
+    """Return the amount of a project that is out, on which its options must agree."""
+    amounts = [value["until_start"] for value in values]
+    if amounts.count(amounts[0]) < len(amounts):
+        raise InputError(
+            f"the options of {quote_text(project_id)} differ in {quote_text(column)}, which is the "
+            "cost of doing nothing. Write it once, or the same in each."
+        )
+    return {"until_start": amounts[0]}
+
+
 def group_options(context: ParseContext, column: str, row_columns: Collection[str]) -> None:
     """Replace the rows in `context` by projects with `options`.
 
@@ -90,6 +122,8 @@ def group_options(context: ParseContext, column: str, row_columns: Collection[st
             if key == "name" or (key not in row_columns and values.count(values[0]) == len(values)):
                 project[key] = values[0]
                 continue
+            if baselines := [x for x in values if isinstance(x, dict) and "until_start" in x]:
+                project[key] = _build_baseline(project_id, key, baselines)
             for option, row in zip(options, rows, strict=True):
                 option |= {key: row[key]} if key in row else {}
         projects.append(project | {"options": options})

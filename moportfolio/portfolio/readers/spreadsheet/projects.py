@@ -85,7 +85,10 @@ class ProjectSheet:
         has_shared_ids = self.option_column or self._period_column
         self._id_column = roles.get_key_column() if has_shared_ids else roles.get_heading("id")
         self.rule_columns = [heading for heading, _ in roles.list_roles(*RULE_ROLES, "lag")]
-        self.numeric_columns = list(filter(self._is_numeric, self.column_indices))
+        self.tag_columns = [find_column(name, self.cells, "--tags") for name in options.tags]
+        self.numeric_columns = [
+            name for name in self.cells if name not in self.tag_columns and self._is_numeric(name)
+        ]
         self.numbers = SheetNumbers(
             grid, self.header_row, self.column_indices, self.cells, self.numeric_columns
         )
@@ -202,6 +205,7 @@ class ProjectSheet:
             self._id_column,
             self._options.current,
             *self.rule_columns,
+            *self.tag_columns,
             *summed_columns,
         ]
         validate_alignment(
@@ -286,6 +290,8 @@ class ProjectSheet:
             cells = list(self._list_shared_ids())
             ids = list(map(str, compress(cells, mask)))
         if not all(mask):
+            pairs = zip(cells, mask, strict=True)
+            context.partly_omitted_ids |= {format_cell(x) for x, is_kept in pairs if not is_kept}
             context.omitted_ids |= {format_cell(cell) for cell in cells if cell is not None} - set(
                 ids
             )

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from moportfolio.core.errors import InputError, format_unknown_name, quote_text
 from moportfolio.formats.tabular.flags import is_blank, normalize_keyword
+from moportfolio.formats.tabular.headings import split_heading
 from moportfolio.formats.tabular.names import find_column
 from moportfolio.formats.tabular.table import Grid
 from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.readers.periods import Calendar
 from moportfolio.portfolio.readers.references import ProjectReferenceResolver
 from moportfolio.portfolio.readers.spreadsheet.records import REMARK_HEADINGS, Record, RecordSheet
-from moportfolio.portfolio.readers.spreadsheet.rule_headings import find_list_kind
+from moportfolio.portfolio.readers.spreadsheet.rule_headings import GATE_WORDS, find_list_kind
 from moportfolio.portfolio.readers.spreadsheet.schedule_headings import (
     find_time_unit,
     infer_schedule_role,
@@ -38,6 +39,7 @@ def read_links_sheet(
     columns: Sequence[str],
     period_headings: Mapping[str, tuple[str, int]],
     references: ProjectReferenceResolver,
+    calendar: Calendar,
 ) -> list[Document]:
     """An amount under one of `period_headings` is added to that heading's column."""
 
@@ -48,10 +50,12 @@ def read_links_sheet(
     pair = next((ends for ends in LINK_END_HEADINGS if {*ends} <= {*sheet.keywords}), ("between",))
     end_indices = [sheet.keywords.index(word) for word in pair if word in sheet.keywords]
     amount_columns: dict[int, str] = {}
-    name_index = None
+    name_index = within_index = None
     for index, heading, location in sheet.iterate_headings():
         if sheet.keywords[index] == "name" and name_index is None:
             name_index = index
+        elif split_heading(heading)[:1] == ["within"] and within_index is None:
+            within_index = index
         elif index not in end_indices and (heading in columns or not sheet.is_remark(index)):
             column = find_column(heading, [*columns, *period_headings], location)
             if column in amount_columns.values():
@@ -68,6 +72,10 @@ def read_links_sheet(
         if len(ends) != 2 or ends[0] == ends[1]:
             raise InputError(f"{record.format_location()}: a link needs two different projects.")
         link: Document = {"between": ends, **record.get_name(name_index)}
+        if within_index is not None and not is_blank(cell := record.get_cell(within_index)):
+            with record.prefix_errors(within_index):
+                unit_months = find_time_unit(format_cell(sheet.get_heading(within_index)))
+                link["within"] = math.floor(count_periods(cell, unit_months, calendar))
         for index, heading in amount_columns.items():
             if not is_blank(record.get_cell(index)):
                 column, amount = (
@@ -88,12 +96,16 @@ def read_rules_sheet(
     sheet = RecordSheet(grid, is_header, '"project", "rule" and "projects"')
     if "rule" not in sheet.keywords:
         return _read_rule_pairs(sheet, references)
-    keys = {key: key for key in ("name", "rule", "project", "projects", "lag")}
+    keys = {key: key for key in ("name", "rule", "project", "projects", "lag", "option")}
+    keys |= {"if succeeds": "gate", "stage gate": "gate"}
     lag_headings = [x for _, x, _ in sheet.iterate_headings() if infer_schedule_role(x) == "lag"]
     indices = sheet.map_headings(keys | dict.fromkeys(lag_headings, "lag"))
     rules: list[Document] = []
     for record in sheet:
         word = record.get_cell(indices["rule"])
+        is_gate = record.parse_flag(indices.get("gate"))
+        if normalize_keyword(word) in GATE_WORDS:
+            word, is_gate = "after" if calendar else "requires", True
         if normalize_keyword(word) not in _RULE_WORDS:
             problem = format_unknown_name("rule", format_cell(word or ""), _RULE_WORDS.values())
             raise InputError(f"{record.format_location(indices['rule'])}: {problem}")
@@ -114,6 +126,14 @@ def read_rules_sheet(
                 rule["lag"] = math.ceil(
                     count_periods(lag, find_time_unit(lag_headings[0]), calendar)
                 )
+        rule |= {"if_succeeds": True} if is_gate else {}
+        if option := record.get_text(indices.get("option")):
+            if kind not in ("requires", "requires_any", "after"):
+                raise InputError(
+                    f'{record.format_location(indices["option"])}: only "requires", "requires any" '
+                    'and "after" can hold for one option. Clear the cell.'
+                )
+            rule["option"] = option
         if kind not in _KINDS_WITH_SUBJECT:
             rules.append(rule | {kind: subject + members})
         elif len(subject) != 1:

@@ -14,10 +14,11 @@ from moportfolio.formats.tabular.roles import (
     parse_declared_roles,
     sample_values,
 )
-from moportfolio.formats.values import Cell
+from moportfolio.formats.values import Cell, format_cell
 from moportfolio.portfolio.readers.context import SET_PERIODS
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.periods import Calendar
+from moportfolio.portfolio.readers.spreadsheet.columns_sheet import FIXED_ROLE
 from moportfolio.portfolio.readers.spreadsheet.estimate_headings import (
     ESTIMATE_PARTS,
     group_estimate_parts,
@@ -28,7 +29,12 @@ from moportfolio.portfolio.readers.spreadsheet.project_options import (
     has_alternatives,
     is_option_heading,
 )
+from moportfolio.portfolio.readers.spreadsheet.quantity_columns import (
+    QUANTITY_ROLES,
+    infer_quantity_roles,
+)
 from moportfolio.portfolio.readers.spreadsheet.rule_headings import (
+    GATE_ROLE,
     RULE_HEADINGS,
     infer_rule_kind,
 )
@@ -40,8 +46,10 @@ from moportfolio.portfolio.readers.spreadsheet.schedule_headings import (
     is_period_heading,
 )
 from moportfolio.portfolio.readers.spreadsheet.year_headings import YearColumns
+from moportfolio.portfolio.readers.tags import TAGS_ROLE
+from moportfolio.portfolio.readers.timing import TIMING_PHRASES, find_timing
 
-RULE_ROLES = (*RULE_HEADINGS.values(), "after")
+RULE_ROLES = (*RULE_HEADINGS.values(), "after", GATE_ROLE)
 # How a column of a sheet with a row for each project and period is summed.
 REPETITION_ROLES = ("per period", "per project")
 _PLAN_ROLES = (*PERIOD_ROLES, *LENGTH_ROLES, *REPETITION_ROLES, "after", "period")
@@ -49,9 +57,12 @@ _UNIQUE_ROLES = (
     *("id", "name", "option", "today", "period", "probability", "risk group"),
     *PERIOD_ROLES,
     *LENGTH_ROLES,
+    *QUANTITY_ROLES,
 )
-ROLE_KEYWORDS = tuple(dict.fromkeys((DATA_ROLE, *_UNIQUE_ROLES, *RULE_ROLES, *_PLAN_ROLES)))
-_KEYWORDS = {normalize_keyword(role): role for role in ROLE_KEYWORDS}
+_KEYWORDS = {
+    normalize_keyword(role): role for role in (DATA_ROLE, *_UNIQUE_ROLES, *RULE_ROLES, *_PLAN_ROLES)
+}
+ROLE_KEYWORDS = (*_KEYWORDS.values(), TAGS_ROLE, FIXED_ROLE, *TIMING_PHRASES)
 _IGNORED = "ignored"
 _CONVERTED_PART = re.compile(r".+ (?:low|high|probability|percentiles)")
 _CONVERTED_HEADINGS = ("id", "option", "start", "starts", "earliest start", "latest start")
@@ -99,6 +110,7 @@ class ColumnRoles:
         self.year_groups: dict[str, dict[str, range]] = {}  # column to the periods of each heading
         for heading, role in self.list_roles("amount"):
             self.year_groups.setdefault(role.column, {})[heading] = role.indices
+        self._infer_timing_roles()
         self._infer_row_roles()
         self.estimate_parts = self._infer_estimate_parts(options.uncertain)
 
@@ -172,14 +184,14 @@ class ColumnRoles:
             raise InputError(f"--role: {quote_text(text)} needs periods.", [SET_PERIODS])
         if kind:
             return Role(kind, unit_months=find_time_unit(text) or find_time_unit(heading))
-        if name and part.lower() in (*ESTIMATE_PARTS, "total"):
+        if name and part.lower() in (*ESTIMATE_PARTS, "total", "timing"):
             return Role(part.lower(), (match_columns(name, self._cells) or [name])[0])
         split = self._calendar.split_heading(text) if self._calendar else None
         if split and split.indices:
             return Role("amount", split.column, split.indices)
         raise InputError(
             f"--role: {quote_text(text)} is not a role. Write one of "
-            f'{", ".join(_KEYWORDS.values())}; or a column with "low", "high", "total" or one of '
+            f'{", ".join(ROLE_KEYWORDS)}; or a column with "low", "high", "total" or one of '
             'the periods, as in "cost 2028".'
         )
 
@@ -192,6 +204,9 @@ class ColumnRoles:
             self.list_unassigned()
         ):
             self.assign_role(name_column, Role("name"))
+        for heading, role in infer_quantity_roles(self.list_unassigned()).items():
+            if not self._is_mentioned(heading):
+                self.assign_role(heading, Role(role))
         for heading in self.list_unassigned():
             key, kind = normalize_keyword(heading), None
             # A column that is summed or filtered keeps only the role that it names exactly.
@@ -209,6 +224,17 @@ class ColumnRoles:
         lag_column = self.get_heading("lag") or ""
         if lag_column in headings and not self.list_roles("after"):
             del self.by_heading[lag_column], self._headings["lag"]
+
+    def _infer_timing_roles(self) -> None:
+        """Find the columns such as "upkeep timing", which give a timing for each row."""
+        for heading in self.list_unassigned():
+            name, _, last_word = heading.rpartition(" ")
+            if last_word.lower() == "timing" and (
+                matches := match_columns(name, [*self._cells, *self.year_groups])
+            ):
+                values = sample_values(self._cells[heading])
+                if any(find_timing(format_cell(value)) for value in values):
+                    self.assign_role(heading, Role("timing", matches[0]))
 
     def _infer_row_roles(self) -> None:
         """Find the columns that tell apart the rows of one project: its options or its periods."""

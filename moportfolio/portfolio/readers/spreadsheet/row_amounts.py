@@ -8,12 +8,16 @@ from moportfolio.formats.tabular.names import find_column
 from moportfolio.formats.values import Cell, Number, format_cell, is_number
 from moportfolio.portfolio.readers.amounts import MissingCells
 from moportfolio.portfolio.readers.context import ParseContext
+from moportfolio.portfolio.readers.expressions import parse_profile
 from moportfolio.portfolio.readers.objectives import ObjectiveResolver
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.periods import Calendar
 from moportfolio.portfolio.readers.spreadsheet.estimates import NUMERIC_PARTS, EstimateLayout
+from moportfolio.portfolio.readers.spreadsheet.project_options import copy_to_blank_options
 from moportfolio.portfolio.readers.spreadsheet.projects import ProjectSheet
-from moportfolio.portfolio.readers.spreadsheet.schedules import ScheduleReader
+from moportfolio.portfolio.readers.spreadsheet.schedules import PeriodAmounts, ScheduleReader
+from moportfolio.portfolio.readers.spreadsheet.timed_columns import TimedColumns
+from moportfolio.portfolio.schema.amounts import to_list
 from moportfolio.portfolio.schema.document import Document
 
 
@@ -35,6 +39,7 @@ class AmountLayout:
         }
         names = [name for name in sheet.list_columns() if name not in self.period_headings]
         self.columns = list(dict.fromkeys([*names, *self._groups, *self.estimates.parts]))
+        self.timed = TimedColumns(sheet.roles, calendar, self.columns, options.timing)
         self.uncertain_columns: list[str] = []
         self._required: list[str] = []  # columns that need an amount in every row
         self._optional: list[str] = []
@@ -43,9 +48,11 @@ class AmountLayout:
     def parsed_columns(self) -> list[str]:
         return [*self._required, *self._optional]
 
-    def select_columns(self, resolver: ObjectiveResolver, document: Document) -> None:
+    def select_columns(
+        self, resolver: ObjectiveResolver, document: Document, has_gates: bool
+    ) -> None:
         """Choose the uncertain columns, and those whose cells are parsed as numbers."""
-        self._select_uncertain_columns(resolver, document)
+        self._select_uncertain_columns(resolver, document, has_gates)
         summed = resolver.list_summed_columns()
         self._required = list(dict.fromkeys([*summed, *self.uncertain_columns]))
         optional = [
@@ -56,6 +63,7 @@ class AmountLayout:
         ]
         if self._calendar and self._roles.cost_column in self.columns:
             optional.append(self._roles.cost_column)
+        optional += self.timed.by_column
         self._optional = [name for name in dict.fromkeys(optional) if name not in self._required]
         for column in self._required:
             if not self.list_headings([column]) and column not in self.uncertain_columns:
@@ -64,8 +72,10 @@ class AmountLayout:
                     [Resolution("Use its estimates", {"uncertain": [column]})],
                 )
 
-    def _select_uncertain_columns(self, resolver: ObjectiveResolver, document: Document) -> None:
-        """A tail declares every estimate in use, unless the user names the uncertain columns."""
+    def _select_uncertain_columns(
+        self, resolver: ObjectiveResolver, document: Document, has_gates: bool
+    ) -> None:
+        """Unless the user names them, a tail, confidence or stage gate uses every estimate."""
         metrics, estimates = document.get("metrics", {}), self.estimates
         tails = [name for name, metric in metrics.items() if "tail" in metric]
         declared = [
@@ -80,10 +90,12 @@ class AmountLayout:
         gains = {
             column
             for name, sign in (signs or {"profit": 1}).items()
-            for column, coefficient in resolver.expand_metric(name).items()
+            for column, coefficient in resolver.metrics.expand_metric(name).items()
             if sign * coefficient > 0 and column != resolver.cost_column
         }
-        candidates = declared or (resolver.list_summed_columns() if tails else [])
+        has_confidence = any(limit.confidence is not None for limit in resolver.limits)
+        is_uncertain = tails or has_confidence or has_gates
+        candidates = declared or (resolver.list_summed_columns() if is_uncertain else [])
         for column in candidates:
             estimates.add_range_cells(column)
             is_explicit = column in declared and column not in estimates.parts
@@ -138,12 +150,18 @@ class AmountLayout:
                             row[heading] = value
                     elif value is not None:
                         row[heading] = value
+                    elif column in self.timed.by_column and ";" in format_cell(cell or ""):
+                        # Under "by start year", a cell may list the amounts from that start on.
+                        row[heading] = PeriodAmounts(enumerate(to_list(parse_profile(cell))))
                     elif cell is not None and column in self._required:
                         row[heading] = format_cell(cell)
         for heading, role in self._roles.list_roles("total"):
             if role.column in self.parsed_columns:
                 self._use_totals(context, heading, role.column)
         self.estimates.parse_cells(context, self.uncertain_columns)
+        if self._sheet.option_column:
+            for column in self.timed.list_baseline_columns():
+                copy_to_blank_options(context.projects, self.list_headings([column]))
 
     def _use_totals(self, context: ParseContext, heading: str, column: str) -> None:
         """A row whose years are all blank has its total as its amount."""
@@ -186,23 +204,42 @@ class AmountLayout:
         self, context: ParseContext, current_column: str | None, percentiles: list[Number] | None
     ) -> None:
         """Replace year cells by lists, and the parts of each estimate by its distribution."""
-        if not self._calendar and not self.uncertain_columns:
+        if not (self._calendar or self.uncertain_columns or self.timed.by_column):
             return
         columns, schedules = self.parsed_columns, ScheduleReader(self._roles, self._calendar)
         columns += self._list_unused_groups(context.projects, columns)
         for row, row_number in zip(context.projects, context.row_numbers, strict=True):
             try:
+                timings = self.timed.read_timings(row)
+                timed_amounts = self._pop_timed_amounts(row, timings, schedules)
+                moving = [column for column in columns if column not in timed_amounts]
                 if self._calendar:
-                    self._convert_periods(context, schedules, row, columns, current_column)
+                    self._convert_periods(context, schedules, row, moving, current_column)
+                row |= {key: value for key, value in timed_amounts.items() if value is not None}
                 self.estimates.convert_row(row, self.uncertain_columns, percentiles)
-                for column in columns:
+                for column in moving:
                     if isinstance(row.get(column), list) and len(row[column]) == 1:
                         row[column] = row[column][0]
+                self.timed.wrap_amounts(row, timings)
             except InputError as error:
                 separator = "," if str(error).startswith("column") else ":"
                 raise InputError(
                     f"row {row_number}{separator} {error.cause}", error.resolutions
                 ) from None
+
+    def _pop_timed_amounts(
+        self, row: Document, columns: Collection[str], schedules: ScheduleReader
+    ) -> Document:
+        """Remove and return the amounts of `columns`, and of the ends of their estimates."""
+        amounts = {}
+        for column in columns:
+            parts = self.estimates.parts[column] if column in self.uncertain_columns else {}
+            names = [parts[part] for part in ("low", "likely", "high") if part in parts]
+            for name in dict.fromkeys([column, *names]):
+                amounts[name] = self.timed.pop_amounts(row, name, schedules)
+            if amounts[column] is None and column in self._groups:
+                amounts[column] = 0
+        return amounts
 
     def _convert_periods(
         self,
@@ -216,7 +253,9 @@ class AmountLayout:
         blank_parts = [
             column
             for column in self._optional
-            if column in self._groups and row.keys().isdisjoint(self.list_headings([column]))
+            if column in columns
+            and column in self._groups
+            and row.keys().isdisjoint(self.list_headings([column]))
         ]
         start_index, has_latest_start = schedules.convert_row(row, columns, current_column)
         for column in blank_parts:
@@ -232,7 +271,7 @@ class AmountLayout:
         used_headings = {
             heading: index
             for heading, (name, index) in self.period_headings.items()
-            if name in used
+            if name in used and name not in self.timed.by_column
         }
 
         def is_convertible(row: Document, group: dict[str, range]) -> bool:

@@ -19,6 +19,11 @@ from moportfolio.portfolio.readers.spreadsheet.records import create_ignore_reso
 _LIST_KINDS = ("requires", "requires_any", "excludes", "after")
 GROUP_KINDS = ("at_most_one", "exactly_one", "all_or_none")
 RULE_HEADINGS = {normalize_keyword(kind): kind for kind in (*_LIST_KINDS[:3], *GROUP_KINDS, "must")}
+GATE_ROLE = "if succeeds"
+GATE_WORDS = {
+    *("ifsucceeds", "onlyifsucceeds", "ifsuccessful", "onlyifsuccessful", "gatedby"),
+    *("requiressuccessof", "aftersuccessof", "dependsonsuccessof", "onsuccessof"),
+}
 _PREDECESSORS = ("predecessor", "precededby", "follows", "startsafter", "startafter")
 # Keys are normalised, and have no plural s and no "id" or "project" at the end.
 _SYNONYMS = {
@@ -75,8 +80,12 @@ def infer_rule_kind(
     key, stem, cells = normalize_keyword(heading), _get_stem(heading), columns[heading]
     if key in RULE_HEADINGS or (has_periods and key == "after"):
         return RULE_HEADINGS.get(key, key)
+    if key in GATE_WORDS:
+        return GATE_ROLE
     if not allows_synonym:
         return None
+    if key in ("gate", "stagegate") and _has_named_references(heading, cells, columns):
+        return GATE_ROLE
     if has_periods and (stem == "after" or stem in map(_remove_plural, _PREDECESSORS)):
         return "after"
     if kind := _KINDS_BY_SYNONYM.get(stem):
@@ -87,6 +96,19 @@ def infer_rule_kind(
         _reject_misspelling(heading, stem)
     _reject_unclear_rule(heading, cells, columns)
     return None
+
+
+def _collect_labels(heading: str, columns: Mapping[str, Sequence[Cell]]) -> set[str]:
+    keys = (key for key in columns if key != heading and is_label_heading(key))
+    return {normalize_keyword(cell) for key in keys for cell in columns[key]}
+
+
+def _has_named_references(
+    heading: str, cells: Sequence[Cell], columns: Mapping[str, Sequence[Cell]]
+) -> bool:
+    """Test for a cell that names a project. A number may be that of a stage instead."""
+    keys = {normalize_keyword(cell) for cell in cells if not is_placeholder(cell)}
+    return any(not key.isdigit() for key in keys & _collect_labels(heading, columns))
 
 
 def find_list_kind(heading: str) -> str | None:
@@ -126,8 +148,7 @@ def _reject_unclear_rule(
             raise _create_heading_error(heading, "may hold rules", "must")
     is_relation = bool(_RELATION.fullmatch(stem))
     if is_relation or _RULE_STEM.search(stem):
-        keys = (key for key in columns if key != heading and is_label_heading(key))
-        labels = {normalize_keyword(cell) for key in keys for cell in columns[key]}
+        labels = _collect_labels(heading, columns)
         references = [normalize_keyword(re.split(r"[,;]", format_cell(cell))[0]) for cell in values]
         # Under "Staff needed", a number that equals an id is an amount.
         are_all_ids = is_relation and references and labels.issuperset(references)

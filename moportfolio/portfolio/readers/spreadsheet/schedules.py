@@ -73,7 +73,7 @@ class ScheduleReader:
 
         The cells of `columns` have been parsed: they are numbers, `PeriodAmounts`, or absent.
         """
-        pairs = ((column, self._pop_amounts(row, column)) for column in columns)
+        pairs = ((column, self.pop_amounts(row, column)) for column in columns)
         profiles = {column: amounts for column, amounts in pairs if amounts is not None}
         nonzero = [
             index for cells in profiles.values() for index in cells if cells[index] and index >= 0
@@ -107,7 +107,7 @@ class ScheduleReader:
             row.setdefault("duration", len(cost))  # `after` otherwise looks for "cost"
         return TypedSchedule(start, has_latest_start)
 
-    def _pop_amounts(self, row: Document, column: str) -> PeriodAmounts | None:
+    def pop_amounts(self, row: Document, column: str) -> PeriodAmounts | None:
         if isinstance(row.get(column), PeriodAmounts):
             return PeriodAmounts(row.pop(column))
         if column not in self._roles.year_groups:

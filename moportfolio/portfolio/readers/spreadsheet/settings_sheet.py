@@ -25,13 +25,14 @@ from moportfolio.portfolio.schema.document import Document
 _SETTINGS = (
     *("name", "maximize", "minimize", "budget", "max_projects", "format", "periods", "slip"),
     *("current", "uncertain", "percentiles", "correlation", "sample_count", "option_column"),
-    *("role", "outflows", "project"),
+    *("role", "outflows", "project", "escalation", "partial"),
 )
-_REPEATABLE_SETTINGS = ("maximize", "minimize", "uncertain", "role", "project")
+_REPEATABLE_SETTINGS = ("maximize", "minimize", "uncertain", "role", "project", "escalation")
 _SPELLINGS = {normalize_keyword(setting): setting for setting in _SETTINGS} | {
     "maximise": "maximize",
     "minimise": "minimize",
     "years": "periods",
+    "partialfunding": "partial",
 }
 
 
@@ -49,7 +50,8 @@ class Settings:
         defaults = {
             key: value for key, value in self.options.items() if getattr(options, key) in (None, ())
         }
-        defaults["role"] = [*self.options.get("role", ()), *options.role]
+        for key in ("role", "escalation"):
+            defaults[key] = [*self.options.get(key, ()), *getattr(options, key)]
         return replace(options, **defaults)
 
 
@@ -95,6 +97,10 @@ def _read_setting(settings: Settings, setting: str, record: Record, index: int) 
                 settings.options[setting] = InputOptions(outflows=text.lower()).outflows
         case "role":
             settings.options.setdefault("role", []).append(text)
+        case "escalation":
+            settings.options.setdefault(setting, []).append(format_cell(record.get_amount(index)))
+        case "partial":
+            settings.options[setting] = format_cell(record.get_amount(index))
         case "project":
             settings.project_ids.add(text)
         case "uncertain":

@@ -12,6 +12,7 @@ from moportfolio.formats.tabular.spans import is_year
 from moportfolio.formats.tabular.table import UNCALCULATED, Grid
 from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.readers.periods import find_period
+from moportfolio.portfolio.readers.spreadsheet.columns_sheet import COLUMN_HEADINGS
 from moportfolio.portfolio.readers.spreadsheet.records import create_ignore_resolution
 from moportfolio.portfolio.readers.spreadsheet.rule_headings import find_list_kind
 
@@ -50,7 +51,9 @@ _NAME_WORDS = {
     "rules": re.compile(r"\b(?:dependencies|prerequisites|exclusions)\b", re.IGNORECASE),
 }
 # Older workbooks may have unrelated sheets with these names, so the header must fit too.
-_KINDS_BY_NAME_AND_HEADER = ("budgets", "metrics", "correlations", "scenarios")
+_KINDS_BY_NAME_AND_HEADER = ("budgets", "metrics", "correlations", "scenarios", "columns")
+_FUND_SHEET_NAMES = {"fund", "funds", "funding", "fundingsources", "sourcesoffunds"}
+_FUND_KEYWORDS = {"available", "amount", "total", "maxshare", "carryover"}
 
 
 def _has_years(keywords: set[str]) -> bool:
@@ -76,6 +79,10 @@ _HEADER_TESTS: dict[str, Callable[[set[str]], bool]] = {
     "metrics": lambda keywords: {"name", "formula"} <= keywords,
     "correlations": lambda keywords: {"column", "coefficient"} <= keywords,
     "scenarios": lambda keywords: {"project", "column"} <= keywords,
+    "columns": lambda keywords: (
+        "column" in keywords and not keywords.isdisjoint(map(normalize_keyword, COLUMN_HEADINGS))
+    ),
+    "funds": lambda keywords: "maxshare" in keywords or {"fund", "available"} <= keywords,
     "budgets": lambda keywords: (
         "carryover" in keywords or ("column" in keywords and _has_years(keywords))
     ),
@@ -100,6 +107,14 @@ def classify_sheet(grid: Grid, has_periods: bool = False) -> str | None:
         # "Constraints" may hold rules.
         header_kinds = [] if name == kind else _list_header_kinds(grid)
         return kind if kind in header_kinds or not header_kinds else header_kinds[0]
+    rows = [set(map(normalize_keyword, row[:100])) - {""} for row in grid.rows[:_SEARCHED_ROWS]]
+    if name.startswith("groups") and any(len(keywords) > 1 for keywords in rows):
+        return "groups"
+    if name in _FUND_SHEET_NAMES:
+        is_listed = any(len(keywords) > 1 and keywords & _FUND_KEYWORDS for keywords in rows)
+        is_evident = "funds" in _list_header_kinds(grid)
+        if is_evident or (name == "funds" and (is_listed or has_year_cells(grid))):
+            return "funds"
     kind = name.removesuffix("s") + "s"
     if kind in _KINDS_BY_NAME_AND_HEADER:
         header_kinds = _list_header_kinds(grid)

@@ -12,11 +12,19 @@ from moportfolio.formats.tabular.header import choose_project_sheet, find_named_
 from moportfolio.formats.tabular.names import match_columns, remove_unit
 from moportfolio.formats.tabular.table import Grid, count_filled
 from moportfolio.formats.values import format_cell
-from moportfolio.portfolio.readers.expressions import parse_limit, split_tail
+from moportfolio.portfolio.readers.expressions import (
+    is_formula,
+    list_formula_words,
+    parse_limit,
+    split_tail,
+)
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.periods import Calendar, parse_periods
 from moportfolio.portfolio.readers.spreadsheet.budgets_sheet import BudgetsSheet
+from moportfolio.portfolio.readers.spreadsheet.columns_sheet import merge_column_traits
+from moportfolio.portfolio.readers.spreadsheet.funds_sheet import FundsSheet
 from moportfolio.portfolio.readers.spreadsheet.roles import list_converted_roles
+from moportfolio.portfolio.readers.spreadsheet.rule_headings import GATE_WORDS
 from moportfolio.portfolio.readers.spreadsheet.settings_sheet import read_settings
 from moportfolio.portfolio.readers.spreadsheet.sheet_kinds import (
     classify_sheet,
@@ -61,8 +69,11 @@ class SheetSet:
             )
             self._grids.setdefault(kind, []).append(grid)
         self.budgets = list(map(BudgetsSheet, self.get_grids("budgets")))
-        if options.periods is None and self.budgets:
-            options = replace(options, periods=self.budgets[0].list_periods())
+        self.funds = list(map(FundsSheet, self.get_grids("funds")))
+        for sheet in (*self.budgets, *self.funds):
+            if options.periods is None and (sheet in self.budgets or sheet.list_periods()):
+                options = replace(options, periods=sheet.list_periods())
+        options = merge_column_traits(self.get_grids("columns"), options)
         periods = options.periods if isinstance(options.periods, str) else None
         self.calendar = Calendar([] if periods is None else parse_periods(periods, "--periods"))
         setting_names = [objective.column for objective in self.settings.objectives]
@@ -83,9 +94,18 @@ class SheetSet:
     def get_grids(self, kind: str) -> list[Grid]:
         return self._grids.get(kind, [])
 
+    def has_gate_rules(self) -> bool:
+        """Test whether a rules sheet speaks of success, before its rows are read."""
+        cells = (cell for grid in self.get_grids("rules") for row in grid.rows for cell in row)
+        return any(normalize_keyword(cell) in {*GATE_WORDS, "stagegate"} for cell in cells)
+
     def _list_mentions(self) -> list[str]:
         """Return the typed limits and formulas, which are parsed once the columns are known."""
-        texts = [*self.options.limit, *self.options.metric, *self.options.uncertain]
+        options = self.options
+        objectives = [name for name, _ in options.list_objectives()]
+        objectives += [objective.column for objective in self.settings.objectives]
+        texts = [*options.limit, *options.metric, *options.uncertain, *options.tags]
+        texts += [*filter(is_formula, objectives), *(x.rpartition("=")[0] for x in options.timing)]
         for grid in (
             grid for kind in ("limits", "budgets", "metrics") for grid in self.get_grids(kind)
         ):
@@ -112,6 +132,7 @@ def _list_expected_names(options: InputOptions, setting_names: list[str]) -> lis
     """Return the column names by which a header can be told from a title."""
     objectives = [name for name, _ in options.list_objectives()] or setting_names
     names = [(split_tail(name) or (name, name))[1] for name in objectives or DEFAULT_OBJECTIVES]
+    names += [word for name in names if is_formula(name) for word in list_formula_words(name)]
     for text in options.limit:
         with suppress(InputError):  # reported once the columns are known
             names.append(parse_limit(text, "--limit", []).column or "")

@@ -12,6 +12,7 @@ from moportfolio.formats.values import Cell, format_cell, is_number
 from moportfolio.portfolio.readers.context import ParseContext
 from moportfolio.portfolio.readers.objectives import ObjectiveResolver
 from moportfolio.portfolio.readers.options import InputOptions
+from moportfolio.portfolio.schema.amounts import CALENDAR_KEYS
 
 _CURRENCY = CURRENCY_PATTERN.replace(r"\b", "")
 _SCALES = {
@@ -55,6 +56,7 @@ def orient_outflows(
     is_bounded = (
         options.budget is not None
         or "budget" in context.document
+        or bool(resolver.funds)
         or context.document.get("objectives", {}).get(column) == "min"
         or any(limit.column == column and "max" in limit.bounds for limit in resolver.limits)
     )
@@ -74,7 +76,9 @@ def orient_outflows(
 
 def _find_first_amount(amount: Any) -> Any:
     if isinstance(amount, dict):
-        return _find_first_amount(amount.get("scenarios", amount.get("likely")))
+        return _find_first_amount(
+            [amount.get(key) for key in ("scenarios", "likely", *CALENDAR_KEYS)]
+        )
     if isinstance(amount, list):
         return next(filter(None, map(_find_first_amount, amount)), None)
     return amount if is_number(amount) else None
@@ -83,6 +87,7 @@ def _find_first_amount(amount: Any) -> Any:
 def _negate_amount(amount: Any) -> Any:
     if isinstance(amount, dict):
         sources = {"low": "high", "likely": "likely", "high": "low", "scenarios": "scenarios"}
+        sources |= {key: key for key in CALENDAR_KEYS}
         negated = {key: _negate_amount(amount[x]) for key, x in sources.items() if x in amount}
         if "percentiles" in amount:
             negated["percentiles"] = [100 - value for value in amount["percentiles"][::-1]]

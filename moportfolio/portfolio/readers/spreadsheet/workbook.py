@@ -8,11 +8,9 @@ from typing import Any
 
 from moportfolio.core.errors import (
     InputError,
-    format_quoted_list,
     prefix_error_location,
     quote_text,
 )
-from moportfolio.formats.tabular.flags import normalize_keyword
 from moportfolio.formats.tabular.names import find_column, match_columns
 from moportfolio.formats.tabular.numbers import read_cell
 from moportfolio.formats.tabular.roles import DATA_ROLE
@@ -26,23 +24,33 @@ from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.periods import suggest_periods
 from moportfolio.portfolio.readers.planning import apply_options
 from moportfolio.portfolio.readers.references import ProjectReferenceResolver
+from moportfolio.portfolio.readers.repetition import list_repetition_notes
 from moportfolio.portfolio.readers.spreadsheet import limit_sheets, relation_sheets
 from moportfolio.portfolio.readers.spreadsheet.budgets_sheet import ColumnScale
+from moportfolio.portfolio.readers.spreadsheet.columns_sheet import FIXED_ROLE
 from moportfolio.portfolio.readers.spreadsheet.estimates import DEFAULT_CORRELATION
+from moportfolio.portfolio.readers.spreadsheet.groups_sheet import GroupsSheet
 from moportfolio.portfolio.readers.spreadsheet.long_format import merge_period_rows
 from moportfolio.portfolio.readers.spreadsheet.project_options import (
     group_options,
-    has_alternatives,
+    resolve_rule_options,
     validate_options,
 )
 from moportfolio.portfolio.readers.spreadsheet.projects import ProjectSheet
+from moportfolio.portfolio.readers.spreadsheet.quantity_columns import (
+    QUANTITY_ROLES,
+    read_quantities,
+)
+from moportfolio.portfolio.readers.spreadsheet.reading_notes import (
+    list_reading_notes,
+    suggest_options,
+)
 from moportfolio.portfolio.readers.spreadsheet.row_amounts import AmountLayout
 from moportfolio.portfolio.readers.spreadsheet.rule_columns import RuleColumnReader
+from moportfolio.portfolio.readers.spreadsheet.rule_headings import GATE_ROLE
 from moportfolio.portfolio.readers.spreadsheet.scenarios_sheet import read_scenarios_sheet
 from moportfolio.portfolio.readers.spreadsheet.schedule_headings import (
     PERIOD_ROLES,
-    infer_schedule_role,
-    is_period_heading,
 )
 from moportfolio.portfolio.readers.spreadsheet.sheet_kinds import (
     reject_budget_rows,
@@ -55,6 +63,7 @@ from moportfolio.portfolio.readers.spreadsheet.units import (
     reject_mixed_currencies,
 )
 from moportfolio.portfolio.readers.spreadsheet.unused_columns import UnusedColumns
+from moportfolio.portfolio.readers.tags import TAGS_ROLE, split_tags
 from moportfolio.portfolio.schema.document import Document
 from moportfolio.portfolio.schema.source import Source
 
@@ -102,7 +111,7 @@ class WorkbookReader:
         roles = {}
         for heading in self.sheet.cells:
             role, text = self._roles.by_heading.get(heading), self._roles.describe_role(heading)
-            owner = role.column if role and role.kind in ("amount", "total") else heading
+            owner = role.column if role and role.kind in ("amount", "total", "timing") else heading
             is_dormant = role and (role.column or role.kind in ("probability", "risk group"))
             if heading == self.sheet.id_column:
                 roles[heading] = "id"
@@ -112,21 +121,7 @@ class WorkbookReader:
 
     def suggest_options(self) -> dict[str, Any]:
         """Return the options that would put the year and estimate columns to use."""
-        suggestions: dict[str, Any] = {}
-        cells, key_column = self.sheet.cells, self._roles.get_key_column()
-        if not self._calendar:
-            lists: list[Sequence[Cell]] = [list(cells)]
-            lists += [
-                list(dict.fromkeys(cells[heading]))
-                for heading in filter(is_period_heading, cells)
-                if key_column and has_alternatives(cells[key_column], cells[heading])
-            ]
-            if periods := next(filter(None, map(suggest_periods, lists)), None):
-                suggestions["periods"] = periods
-        estimates, declared = self._amounts.estimates, self._amounts.uncertain_columns
-        if unused := [column for column in estimates.parts if column not in declared]:
-            suggestions["uncertain"] = [*declared, *unused]
-        return suggestions
+        return suggest_options(self._sheets, self.sheet, self._amounts)
 
     def read_document(self, base_document: Document | None = None) -> ParseContext:
         sheet, amounts, options = self.sheet, self._amounts, self._options
@@ -144,7 +139,8 @@ class WorkbookReader:
             context, options, requests, self.list_numeric_columns, amounts.period_headings
         )
         with self._prefix_errors():
-            amounts.select_columns(resolver, document)
+            has_gates = bool(self._roles.list_roles(GATE_ROLE)) or self._sheets.has_gate_rules()
+            amounts.select_columns(resolver, document, has_gates)
             sheet.read_projects(context, amounts.list_summed_headings())
             self._account_for_columns(resolver, options)
             scores = build_score_tables(context.projects, context, options)
@@ -159,6 +155,11 @@ class WorkbookReader:
                 context, amounts.find_missing_cells(context.projects), scores, options
             )
             rules.read_columns([name for name, use in self._uses.items() if use == _FILTERED])
+            for column in dict.fromkeys(sheet.tag_columns):
+                split_tags(context.projects, column)
+            if quantity_roles := self._roles.list_roles(*QUANTITY_ROLES):
+                headings = {role.kind: heading for heading, role in quantity_roles}
+                read_quantities(context, headings, sheet.option_column)
             amounts.convert_rows(context, options.current, settings.percentiles)
             orient_outflows(context, resolver, options)
         if rules.rules:
@@ -167,14 +168,18 @@ class WorkbookReader:
         self._add_risk_groups(context)
         if sheet.option_column is not None:
             row_columns = {"starts", "duration", options.current or "", *context.literal_columns}
+            row_columns |= {*amounts.timed.by_column, *["quantity"] * bool(quantity_roles)}
             group_options(
                 context, sheet.option_column, row_columns | {*resolver.list_summed_columns()}
             )
-        self._read_correlations(context)
+        resolve_rule_options(context)
         apply_options(context, resolver, options)
+        self._read_correlations(context)
         _validate_tails(context, resolver)
         self._reject_unread_budget(document, resolver)
-        context.notes += self._list_notes()
+        context.notes += list_reading_notes(self._sheets, sheet, amounts)
+        context.notes += [note for groups in requests.group_sheets for note in groups.list_notes()]
+        context.notes += list_repetition_notes(context.projects, document.get("objectives", {}))
         return context
 
     def _validate_periods(self, options: InputOptions) -> None:
@@ -185,7 +190,8 @@ class WorkbookReader:
             return
         is_scheduled = roles.list_roles(*PERIOD_ROLES, "duration", "period", "after")
         typed = suggest_periods(list(self.sheet.cells))
-        is_movable = options.slip is not None or options.current or self._sheets.budgets
+        is_movable = options.slip is not None or options.current or options.timing or options.fund
+        is_movable = is_movable or self._sheets.budgets or self._sheets.funds
         if starts or (not is_scheduled and (typed or not is_movable)):
             self._find_unused_columns(self.sheet.cells).reject_schedule_columns(calendar)
             advice = f"Its years are {typed}" if typed else 'Add a column for each, or "start"'
@@ -203,9 +209,7 @@ class WorkbookReader:
     def _account_for_columns(self, resolver: ObjectiveResolver, options: InputOptions) -> None:
         """Record what is summed or filtered, and ask about the other columns' content."""
         amounts = self._amounts
-        names = [test.column for limit in resolver.limits for test in limit.conditions]
-        names += [test.column for test in options.parse_conditions()]
-        names += filter(None, (limit.for_each for limit in resolver.limits))
+        names = [*resolver.list_selecting_names(), *(x.column for x in options.parse_conditions())]
         filtered = (column for name in names for column in match_columns(name, self.sheet.cells))
         self._uses = dict.fromkeys(filtered, _FILTERED)
         for column in amounts.uncertain_columns:
@@ -214,6 +218,13 @@ class WorkbookReader:
         self._uses |= dict.fromkeys(amounts.parsed_columns, "summed") | {
             options.current or "": "today"
         }
+        self._uses |= dict.fromkeys(self.sheet.tag_columns, TAGS_ROLE)
+        self._uses |= dict.fromkeys(amounts.timed.list_life_columns(), "life")
+        fixed = (
+            column for name in options.fixed for column in match_columns(name, amounts.columns)
+        )
+        self._uses |= dict.fromkeys(fixed, FIXED_ROLE)
+        self._uses |= {column: x.format_text() for column, x in amounts.timed.by_column.items()}
         if self._calendar or amounts.uncertain_columns:
             unused = self._find_unused_columns(self.sheet.select_project_cells())
             if self._calendar:
@@ -235,6 +246,8 @@ class WorkbookReader:
         """Ask about a budget typed outside the table, if nothing else bounds the cost."""
         visible = [grid for grid in self._sheets.unread if not grid.is_hidden]
         limits = document.get("limits", ())
+        if resolver.funds:
+            return
         if self._calendar and not any(limit.get("per_period") for limit in limits):
             for grid in visible:
                 reject_yearly_budgets(grid, has_periods=True)
@@ -258,7 +271,12 @@ class WorkbookReader:
     def _read_requests(self, notes: list[str]) -> Requests:
         requests, columns = Requests(self._sheets.settings.objectives), self._amounts.columns
         for grid in self._sheets.get_grids("metrics"):
-            requests.metrics += limit_sheets.read_metrics_sheet(grid)
+            requests.metrics += limit_sheets.read_metrics_sheet(grid, columns)
+        requests.group_sheets = list(map(GroupsSheet, self._sheets.get_grids("groups")))
+        for funds in self._sheets.funds:
+            requests.funds += funds.read_funds(
+                columns, self._calendar, self._roles.cost_column, cache(self._get_scale), notes
+            )
         for budgets in self._sheets.budgets:
             requests.limits += budgets.read_budgets(
                 columns, self._calendar, self._roles.cost_column, cache(self._get_scale), notes
@@ -282,7 +300,7 @@ class WorkbookReader:
         period_headings = self._amounts.period_headings
         for grid in self._sheets.get_grids("links"):
             if links := relation_sheets.read_links_sheet(
-                grid, columns, period_headings, references
+                grid, columns, period_headings, references, self._calendar
             ):
                 document.setdefault("links", []).extend(links)
                 if any(cell in period_headings for row in grid.rows for cell in map(str, row)):
@@ -319,45 +337,6 @@ class WorkbookReader:
                     {"column": request.column, "coefficient": request.coefficient}
                     | ({"where": where} if where else {})
                 )
-
-    def _list_notes(self) -> list[str]:
-        notes, suggestions = [], self.suggest_options()
-        encoding, estimates = self.sheet.grid.encoding, self._amounts.estimates
-        if encoding == "Windows-1252" and self._options.encoding is None:
-            notes.append("The text was read as Windows-1252; --encoding names another.")
-        if self._sheets.unread:
-            names = ", ".join(quote_text(grid.name or "") for grid in self._sheets.unread)
-            notes.append(f"Sheets not read: {names}.")
-        bounds = [
-            heading
-            for heading in self._roles.list_unassigned()
-            if normalize_keyword(heading) == "after"
-            or infer_schedule_role(heading) in ("earliest start", "latest start")
-        ]
-        if "periods" in suggestions:
-            notes.append(
-                f"The years are read as plain data; --periods {suggestions['periods']} plans "
-                "across them."
-            )
-        elif bounds and not self._calendar:
-            notes.append(
-                f"{format_quoted_list(bounds)} has no effect without periods; --periods "
-                "FIRST-LAST plans across years."
-            )
-        if "uncertain" in suggestions:
-            arguments = " ".join(
-                f"--uncertain {quote_text(name)}" for name in suggestions["uncertain"]
-            )
-            notes.append(f"Some low and high estimates are not used; {arguments} uses them.")
-        used = (
-            estimates.parts[name].get("probability") for name in self._amounts.uncertain_columns
-        )
-        if estimates.probability_column not in (None, *used):
-            notes.append(
-                f"Column {quote_text(estimates.probability_column or '')} is not used as a "
-                "chance of success; --uncertain COL applies it to a maximised column."
-            )
-        return notes
 
 
 def _validate_tails(context: ParseContext, resolver: ObjectiveResolver) -> None:

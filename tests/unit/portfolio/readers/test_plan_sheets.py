@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import moportfolio as mp
-from moportfolio.portfolio.readers.formulas import parse_formula
+from moportfolio.portfolio.readers.formulas import Vocabulary, parse_formula
 from moportfolio.portfolio.writers.template import write_template
 from tests.support.plan_oracle import PlanOracle
 from tests.support.random_plans import generate_plan
@@ -339,7 +339,7 @@ def test_formula_matches_reference_evaluation(seed):
         )
 
     text, expected = generate_expression(3)
-    coefficients = parse_formula(text, list(values), "--metric")
+    coefficients = parse_formula(text, Vocabulary(list(values)), "--metric").metric["sum"]
     assert sum(Fraction(value) * values[name] for name, value in coefficients.items()) == expected
 
 
@@ -361,7 +361,7 @@ def test_formula_matches_reference_evaluation(seed):
 )
 def test_formula_parser_rejects_nonlinear_expression(text):
     with pytest.raises(mp.InputError, match="^--metric: "):
-        parse_formula(text, ["a", "b"], "--metric")
+        parse_formula(text, Vocabulary(["a", "b"]), "--metric")
 
 
 @pytest.mark.parametrize("seed", range(60))
