@@ -1,10 +1,17 @@
 """A parser for networkx's node-link JSON."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from moportfolio.core.errors import InputError
-from moportfolio.formats.graph.raw_graph import RawEdge, RawGraph, RawNode, normalize_attributes
+from moportfolio.formats.graph.raw_graph import (
+    RawEdge,
+    RawGraph,
+    RawNode,
+    normalize_attribute_name,
+    normalize_attributes,
+)
 from moportfolio.formats.json_loading import load_json
 
 MAX_CONTAINERS = 5_000_000
@@ -32,17 +39,27 @@ def parse_node_link(text: str) -> RawGraph:
     if not isinstance(is_directed, bool):
         raise InputError('"directed" must be true or false, without quotes.')
     nodes = [
-        RawNode(_pop_id(node, "id", location), normalize_attributes(node))
+        RawNode(_pop_id(node, "id", location), _normalize_entry(node))
         for location, node in _iterate_entries(document, "nodes")
     ]
     edges = []
     for location, edge in _iterate_entries(document, edge_keys[0]):
         source, target = _pop_id(edge, "source", location), _pop_id(edge, "target", location)
         edge.pop("key", None)  # numbers the parallel edges of a multigraph
-        edges.append(RawEdge(source, target, is_directed, normalize_attributes(edge)))
+        edges.append(RawEdge(source, target, is_directed, _normalize_entry(edge)))
     return RawGraph(
         nodes, edges, normalize_attributes(attributes) if isinstance(attributes, dict) else {}
     )
+
+
+def _normalize_entry(entry: dict[str, Any]) -> dict[str, Any]:
+    """Most entries need no copy, which would double the memory."""
+    return entry if _are_names_normalized(*entry) else normalize_attributes(entry)
+
+
+@lru_cache
+def _are_names_normalized(*names: str) -> bool:
+    return all(normalize_attribute_name(name) == name for name in names)
 
 
 def _iterate_entries(document: dict[str, Any], key: str) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -2,8 +2,9 @@
 
 import unicodedata
 from array import array
-from collections.abc import Iterator
-from itertools import islice, takewhile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress, count, islice, takewhile
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from moportfolio.graphs.readers.weights import ID_HEADINGS, WEIGHT_HEADINGS, sel
 
 _SOURCES = "source from src node1 nodea vertex1 city1 id1 fromnodeid fromnode origin start tail u"
 _TARGETS = "target to dst node2 nodeb vertex2 city2 id2 tonodeid tonode destination end head v"
+_BLOCK_LINE_COUNT = 4096
 _HEADER_ADVICE = 'Head the columns of the two nodes "source" and "target".'
 
 
@@ -47,34 +49,56 @@ def read_edge_list(table: TextTable) -> Graph:
     start, source, target, weight = _find_layout(table)
     min_width = max(source, target, weight or 0) + 1
     max_width = max(min_width, len(table.sample[start - 1][1]) if start else 0)
-    node_indices: dict[str, int] = {}
+    node_indices: dict[str, int] = defaultdict(count().__next__)
     endpoints, line_numbers, weight_cells = array("q"), array("q"), []
-    for line_number, cells in islice(table, start, None):
-        if not (min_width <= len(cells) <= max_width and cells[source] and cells[target]):
-            raise InputError(
-                f"line {line_number}: expected two nodes{' and a weight' * (weight is not None)}, "
-                f"but found {quote_text(table.lines[line_number - 1])}. "
-                "Give every edge the same columns."
-            )
-        endpoints.append(node_indices.setdefault(cells[source], len(node_indices)))
-        endpoints.append(node_indices.setdefault(cells[target], len(node_indices)))
-        line_numbers.append(line_number)
-        if weight is not None:
-            weight_cells.append(cells[weight])
-    validate_size(len(node_indices), "nodes", MAX_NODES)
-    for label, index in node_indices.items():
-        # A column of floats, or decomposed accents, would split one node into two.
-        variant = unicodedata.normalize("NFC", label)
-        variant = variant.removesuffix(".0") if label[0].isdecimal() else variant
-        if variant != label and variant in node_indices:
-            raise InputError(
-                f"line {line_numbers[endpoints.index(index) // 2]}: {quote_text(label)} and "
-                f"{quote_text(variant)} look like one node, but are spelled or encoded "
-                "differently. Write it one way."
-            )
-    weights = table.parse_cells(weight_cells, line_numbers) if weight_cells else None
+    first_line = table.sample[start - 1][0] + 1 if start else table.sample[0][0]
+    all_lines = range(first_line, len(table.lines) + 1)
+    for offset in range(0, len(all_lines), _BLOCK_LINE_COUNT):
+        block, width = all_lines[offset : offset + _BLOCK_LINE_COUNT], max_width
+        if (cells := table.split_plain_lines(block, width)) is not None:
+            line_numbers.extend(block)
+        else:
+            rows = list(table.iterate_rows(block))
+            for line_number, row in rows:
+                if not (min_width <= len(row) <= max_width and row[source] and row[target]):
+                    raise _create_row_error(table, line_number, weight is not None)
+                line_numbers.append(line_number)
+            cells, width = [cell for _, row in rows for cell in row[:min_width]], min_width
+        pairs = zip(cells[source::width], cells[target::width], strict=True)
+        endpoints.extend(map(node_indices.__getitem__, chain.from_iterable(pairs)))
+        weight_cells += [] if weight is None else cells[weight::width]
+        validate_size(len(node_indices), "nodes", MAX_NODES, f"up to line {block[-1]}: ")
     edges = np.array(endpoints, np.int64).reshape(-1, 2)
-    return Graph(tuple(node_indices), edges, np.ones(len(edges)) if weights is None else weights)
+    labels, edges = _merge_equivalent_labels(node_indices, edges, line_numbers)
+    weights = table.parse_cells(weight_cells, line_numbers) if weight_cells else None
+    return Graph(labels, edges, np.ones(len(edges)) if weights is None else weights)
+
+
+def _merge_equivalent_labels(
+    node_indices: dict[str, int], edges: np.ndarray, line_numbers: Sequence[int]
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """A label with decomposed accents is the composed one. "2.0" may or may not be "2"."""
+    labels, targets = tuple(node_indices), np.arange(len(node_indices))
+    for index, label in enumerate(labels):
+        if not label.isascii():
+            targets[index] = node_indices.get(unicodedata.normalize("NFC", label), index)
+        elif label.endswith(".0") and label[0].isdecimal() and label[:-2] in node_indices:
+            raise InputError(
+                f"line {line_numbers[(edges == index).argmax() // 2]}: {quote_text(label)} and "
+                f"{quote_text(label[:-2])} look like one node. Write it one way."
+            )
+    is_kept = targets == np.arange(len(labels))
+    return tuple(compress(labels, is_kept.tolist())), (is_kept.cumsum() - 1)[targets][edges]
+
+
+def _create_row_error(table: TextTable, line_number: int, has_weight: bool) -> InputError:
+    text = table.lines[line_number - 1]
+    has_open_quote = text.count('"') % 2
+    fix = "Close the quote on its line" if has_open_quote else "Give every edge the same columns"
+    return InputError(
+        f"line {line_number}: expected two nodes{' and a weight' * has_weight}, but found "
+        f"{quote_text(text)}. {fix}."
+    )
 
 
 def _find_layout(table: TextTable) -> tuple[int, int, int, int | None]:

@@ -44,12 +44,26 @@ class TextTable:
         self.sample = list(islice(self, SAMPLE_SIZE))
 
     def __iter__(self) -> Iterator[Row]:
-        rows = (row for row in map(self._split_line, self._iterate_lines()) if row[1])
+        rows = self.iterate_rows(range(1, len(self.lines) + 1), has_content=False)
         return dropwhile(lambda row: len(row[1]) == 1 and not is_number(row[1][0]), rows)
 
-    def _iterate_lines(self) -> Iterator[tuple[int, str]]:
-        has_content = False
-        for line_number, text in enumerate(self.lines, 1):
+    def iterate_rows(self, line_numbers: range, has_content: bool = True) -> Iterator[Row]:
+        """Yield the rows among these lines. `has_content` tells whether any row precedes them."""
+        lines = self._iterate_lines(line_numbers, has_content)
+        return (row for row in map(self._split_line, lines) if row[1])
+
+    def split_plain_lines(self, line_numbers: range, width: int) -> list[str] | None:
+        """Return all cells at once if each line has `width`, and no quote, comment or padding."""
+        text = "\n".join(self.lines[line_numbers.start - 1 : line_numbers.stop - 1]) + "\n"
+        delimiter = re.escape(self.delimiter or "")
+        cell, separator = rf'[^\s"#%/{{}},;{delimiter}]++', delimiter or r"[ \t]++"
+        if not re.fullmatch(rf"(?:{separator.join([cell] * width)}\n)*+", text):
+            return None
+        return text.replace(self.delimiter or " ", " ").split()
+
+    def _iterate_lines(self, line_numbers: range, has_content: bool) -> Iterator[tuple[int, str]]:
+        for line_number in line_numbers:
+            text = self.lines[line_number - 1]
             if not _is_comment_or_blank(text):
                 has_content = True
                 yield line_number, text.partition(" #")[0] if " # " in text else text

@@ -1,6 +1,7 @@
 """Validates a parsed graph as a road network, by the same rules for every format."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from moportfolio.core.errors import InputError, format_suggestion, quote_text
 from moportfolio.core.text import format_truncated_list
 from moportfolio.formats.graph.raw_graph import (
+    MAX_MAGNITUDE,
     RawEdge,
     RawGraph,
     RawNode,
@@ -116,6 +118,10 @@ def _validate_options(options: NetworkOptions) -> None:
 
 
 def _parse_floats(values: list[Any]) -> np.ndarray:
+    if set(map(type, values)) == {str}:  # As in GraphML; this is four times faster.
+        with suppress(ValueError):
+            numbers = np.fromiter(map(float, values), float)
+            return np.where(abs(numbers) <= MAX_MAGNITUDE, numbers, np.nan)
     return np.array([np.nan if value is None else parse_float(value) for value in values], float)
 
 

@@ -3,12 +3,16 @@
 import os
 import subprocess
 import sys
+import time
 
 import highspy
 import numba
 import pytest
+from numba.core import event
 
 import moportfolio as mp
+from moportfolio.core import jit_cache
+from moportfolio.core.clock import CLOCK
 from moportfolio.core.highs_options import run_highs, set_highs_options
 from moportfolio.core.jit_cache import compute_cache_key
 from moportfolio.portfolio.formulation import problem, state
@@ -82,3 +86,29 @@ def test_kernel_with_cached_callee_loads_from_cache(tmp_path):
     ):
         command = [sys.executable, "-c", f"from kernels import *; print({expression})"]
         assert subprocess.check_output(command, env=environment, text=True).strip() == expected
+
+
+def test_clock_runs_while_caller_compiles_own_function():
+    readings = []
+
+    class ClockReader(event.Listener):
+        def on_start(self, _):
+            readings.append(CLOCK.read_seconds())
+            time.sleep(0.001)
+            readings.append(CLOCK.read_seconds())
+
+        def on_end(self, _):
+            pass
+
+    with event.install_listener("numba:compile", ClockReader()):
+        assert numba.njit(lambda x: x + 1)(1) == 2
+    assert readings[0] < readings[1]
+
+
+def test_cache_is_empty_for_another_platform(monkeypatch, tmp_path):
+    dispatcher = run_hill_climbing.dispatcher
+    (tmp_path / f"kernel-{compute_cache_key(dispatcher)}-layout.py315.1.nbc").touch()
+    assert not jit_cache.KernelCache(dispatcher, tmp_path).is_empty()
+    monkeypatch.setattr(jit_cache, "describe_platform", jit_cache.describe_platform.__wrapped__)
+    monkeypatch.setattr(numba, "__version__", "0.0")
+    assert jit_cache.KernelCache(dispatcher, tmp_path).is_empty()

@@ -12,6 +12,7 @@ import pytest
 
 from moportfolio import graphs
 from moportfolio.core.errors import InputError
+from moportfolio.graphs.readers import edge_lists
 from moportfolio.graphs.readers.dispatch import load_instance
 
 PAW = {("1", "2"): 5, ("1", "3"): -1, ("2", "3"): 2.5, ("3", "4"): 7}
@@ -363,3 +364,29 @@ def test_read_accepts_mutated_file_or_raises_input_error(read_text, sample):
             assert set(instance.edges.flat) <= set(range(node_count))
             assert np.isfinite(instance.weights).sum() == len(instance.edges)
     assert accepted_count
+
+
+@pytest.mark.parametrize("delimiter", [" ", "\t", ",", ";"])
+def test_edge_list_reads_plain_and_irregular_blocks_alike(delimiter, read_text, monkeypatch):
+    monkeypatch.setattr(edge_lists, "_BLOCK_LINE_COUNT", 3)
+    expected = {(f"a{index}", f"b{index % 7}"): index for index in range(40)}
+    lines = [delimiter.join([*pair, str(weight)]) for pair, weight in expected.items()]
+    lines[10] += " # remark"
+    lines[20:20] = ["", "# remark", "", "", "", ""]
+    text = "\n".join([delimiter.join(["source", "target", "weight"]), *lines])
+    assert get_edge_weights(read_text(text)) == expected
+    with pytest.raises(InputError, match='line 47: "x39" is not a number'):
+        read_text(text.removesuffix("39") + "x39")
+
+
+def test_edge_list_with_too_many_nodes_is_refused_before_its_end(read_text, monkeypatch):
+    monkeypatch.setattr(edge_lists, "_BLOCK_LINE_COUNT", 4)
+    monkeypatch.setattr(edge_lists, "MAX_NODES", 10)
+    with pytest.raises(InputError, match="up to line 8: 16 nodes exceed"):
+        read_text("".join(f"a{index} b{index} 1\n" for index in range(100)))
+
+
+def test_edge_list_merges_composed_and_decomposed_label(read_text):
+    graph = read_text("from,to,weight\nZoe\u0308,a,1\nb,Zo\u00eb,2\n")
+    assert graph.labels == ("a", "b", "Zo\u00eb")
+    assert graph.edges.tolist() == [[2, 0], [1, 2]]
