@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from moportfolio.portfolio.formulation.implications import Implications
-from moportfolio.portfolio.formulation.problem import Problem, get_sparse_rows
+from moportfolio.portfolio.formulation.problem import Problem, get_sparse_rows, list_links
+from moportfolio.portfolio.formulation.sparse_rows import SparseRows
 
 _MIN_PROPAGATED_ENTRY_COUNT = 100  # with fewer, the exact stage is as quick
 
@@ -19,14 +20,18 @@ class ChoiceGroups(NamedTuple):
 
 
 def detect_choice_groups(problem: Problem) -> ChoiceGroups:
+    """Return the groups that the sparse rows of `problem` define."""
+    return group_variables(get_sparse_rows(problem), len(problem.coefficients))
+
+
+def group_variables(rows: SparseRows, variable_count: int) -> ChoiceGroups:
     """Select disjoint at-most-one rows, the longest first. Other variables are groups of one."""
-    rows = get_sparse_rows(problem)
     offsets, (variables, _), bounds = rows.offsets, rows.entries.T, rows.bounds
     lengths, rule_indices = np.diff(offsets), rows.list_entry_rows()
     is_at_most_one = rows.has_only(1) & (bounds == 1) & (lengths > 1)
     is_at_least_one = rows.has_only(-1) & (bounds == -1) & (lengths > 0)
 
-    leaders = list(range(len(problem.coefficients)))
+    leaders = list(range(variable_count))
     grouped: set[int] = set()
     candidates = is_at_most_one.nonzero()[0]
     candidates = candidates[(-lengths[candidates]).argsort(kind="stable")]
@@ -65,6 +70,21 @@ def create_singleton_groups(problem: Problem) -> ChoiceGroups:
     return ChoiceGroups(
         np.arange(count), np.zeros(count, bool), np.zeros(len(problem.sparse_bounds), bool)
     )
+
+
+def compute_group_bounds(problem: Problem) -> np.ndarray:
+    """Return a bound on each objective: the best option of each group, and of each linked pair."""
+    groups, objectives = detect_choice_groups(problem), slice(problem.objective_count)
+    group_count = len(groups.is_required)
+    best = np.where(groups.is_required, -(2**62), 0)[:, None].repeat(problem.objective_count, 1)
+    np.maximum.at(best, groups.group_indices, problem.coefficients[:, objectives])
+    link_ends, link_amounts = list_links(problem)
+    pairs, pair_indices = np.unique(
+        np.sort(groups.group_indices[link_ends]) @ [group_count, 1], return_inverse=True
+    )
+    best_links = np.zeros((len(pairs), problem.objective_count), np.int64)
+    np.maximum.at(best_links, pair_indices, link_amounts[:, objectives])
+    return np.asarray(best.sum(axis=0) + best_links.sum(axis=0))
 
 
 def is_infeasible_by_propagation(problem: Problem) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moportfolio.core.kernels import compile_inline
-from moportfolio.portfolio.formulation.sparse_rows import SparseRows
+from moportfolio.portfolio.formulation.sparse_rows import SparseRows, build_csr_index
 from moportfolio.portfolio.model.scaling import LIMB_BITS
 
 
@@ -36,6 +36,16 @@ class Problem(NamedTuple):
 
 def get_sparse_rows(problem: Problem) -> SparseRows:
     return SparseRows(problem.sparse_offsets, problem.sparse_entries, problem.sparse_bounds)
+
+
+def transpose_rows(rows: SparseRows, variable_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the CSC offsets and entries of `rows`."""
+    if not len(rows.entries):
+        return np.zeros(variable_count + 1, np.int64), rows.entries
+    offsets, order = build_csr_index(rows.entries[:, 0], variable_count)
+    entries = rows.entries.take(order, axis=0)
+    entries[:, 0] = rows.list_entry_rows()[order]
+    return offsets, entries
 
 
 def count_limits(problem: Problem) -> int:

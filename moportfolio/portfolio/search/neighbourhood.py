@@ -67,6 +67,7 @@ def _repair_solution(
     moves: MoveWorkspace,
     workspace: SearchWorkspace,
     weights: np.ndarray,
+    max_work: int,
 ) -> int:
     """Run a tabu search for feasibility that loses little weighted sum. Return the work."""
     variable_count = len(moves.trail)
@@ -75,7 +76,7 @@ def _repair_solution(
     while (
         not is_feasible(problem, state)
         and step < min_violation_step + MAX_REPAIR_STALL_ITERATIONS
-        and work < 10**7
+        and work < max_work
     ):
         work += evaluate_moves(problem, state, moves, weights, True)
         violation = compute_violation(problem, state, moves, -1)
@@ -288,7 +289,7 @@ def run_hill_climbing(
         )
         work += linearize_terms(workspace.cuts, state)
         if not is_feasible(problem, state):
-            work += _repair_solution(problem, state, moves, workspace, weights)
+            work += _repair_solution(problem, state, moves, workspace, weights, 3 * starts.max_work)
         is_improving, limit = is_feasible(problem, state), work + starts.max_work
         while is_improving and work <= limit and not stop[0]:
             step_work, is_improving = _run_hill_climbing_step(

@@ -7,6 +7,8 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from moportfolio.core.deadline import CancellationToken, Deadline
 from moportfolio.core.errors import InputError
 from moportfolio.core.options import DEFAULT_TIME_LIMIT, DEFAULT_WEIGHT_COUNT, SolveOptions
@@ -15,8 +17,11 @@ from moportfolio.core.status import DEFAULT_METHOD, Method, Status
 from moportfolio.core.workers import Workers, get_core_count
 from moportfolio.formats.policy_file import Policy
 from moportfolio.portfolio.agent.construct import PolicySource, load_policy
+from moportfolio.portfolio.agent.design import BipartiteDesign, parse_design
 from moportfolio.portfolio.exact.candidates import run_with_exact_limits
 from moportfolio.portfolio.exact.context import ExactContext
+from moportfolio.portfolio.exact.gap import create_half_spaces
+from moportfolio.portfolio.exact.linking.detection import find_decomposition
 from moportfolio.portfolio.exact.parameters import (
     DEFAULT_PARAMETERS,
     ExactParameters,
@@ -25,19 +30,24 @@ from moportfolio.portfolio.exact.parameters import (
 )
 from moportfolio.portfolio.exact.solver import ExactSolver
 from moportfolio.portfolio.formulation.builder import Formulation
-from moportfolio.portfolio.formulation.presolve import is_infeasible_by_propagation
+from moportfolio.portfolio.formulation.presolve import (
+    compute_group_bounds,
+    is_infeasible_by_propagation,
+)
+from moportfolio.portfolio.formulation.reduction import presolve_formulation
 from moportfolio.portfolio.model.instance import Instance, validate_instance
 from moportfolio.portfolio.pareto.archive import Archive
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
 from moportfolio.portfolio.results.front import Front, Progress
 from moportfolio.portfolio.search.pareto import MIN_WORK, ParetoLocalSearch
+from moportfolio.portfolio.solver.annealing_schedule import AnnealingSchedule, is_large_plan
 from moportfolio.portfolio.solver.reporting import SolveReporter
-from moportfolio.portfolio.solver.starts import apply_warm_start, construct_starts
-from moportfolio.portfolio.solver.warmup import (
-    compile_in_background,
-    create_toy_instance,
-    needs_compilation,
+from moportfolio.portfolio.solver.starts import (
+    apply_warm_start,
+    archive_fallback_plans,
+    construct_starts,
 )
+from moportfolio.portfolio.solver.warmup import create_toy_instance, prepare_cold_start
 lazy from moportfolio.portfolio.exact.conflict import diagnose_infeasibility
 lazy from moportfolio.portfolio.exact.lp.large_neighbourhood import run_until_stalled
 
@@ -108,6 +118,9 @@ def run_stages(
     stopwatch = Stopwatch()
 
     def run_solver(formulation: Formulation, archive: Archive) -> Front:
+        if is_reducible and not archive.validate_solutions:
+            formulation = presolve_formulation(formulation)
+            archive = Archive(formulation.problem, deadline)
         deadline.estimate_reserve = archive.estimate_output_seconds
         context = ExactContext(formulation, archive, workers)
         reporter = SolveReporter(context, stopwatch, progress)
@@ -116,17 +129,16 @@ def run_stages(
             reporter.finish_stage("proof")
         else:
             search = _run_heuristics(context, options, policy, warm_start, reporter)
+            is_proven = is_exact and _run_proof(context, search, options, parameters, reporter)
+            if not (is_proven or archive.slot_count):
+                archive_fallback_plans(formulation, archive)
             if is_exact:
-                reporter.has_bounds = True
-                report = partial(reporter.report_progress, "proof")
-                solver = ExactSolver(
-                    context, search, options.tolerance, options.seed, parameters, report
-                )
-                is_proven = solver.close_region()
                 context.update_region()
                 reporter.finish_stage("proof")
         return reporter.build_front(is_proven, options.tolerance)
 
+    # A GCN policy reads the instance's links, by the instance's variable indices.
+    is_reducible = isinstance(parse_design(policy.settings), BipartiteDesign)
     with Workers(options.threads, deadline) as workers:
         front = run_with_exact_limits(instance, None, None, deadline, run_solver)
         if front.status == Status.INFEASIBLE:
@@ -166,6 +178,11 @@ def _run_heuristics(
     report()
     uses_lp = bool(formulation.convex_terms) or prefers_lp(problem)
     is_exact = options.method == Method.EXACT
+    if is_large_plan(formulation) or (is_exact and find_decomposition(formulation)):
+        if not is_exact:
+            AnnealingSchedule(context, options.seed, 0.0, report).run_rounds(math.inf)
+        reporter.finish_stage("search")
+        return search
     # The LP solver improves solutions faster than single moves do, where it applies.
     max_work = MIN_WORK if uses_lp and is_exact else math.inf
     search.improve_starts(starts, weights[: len(starts)], max_work)
@@ -182,19 +199,31 @@ def _run_heuristics(
     return search
 
 
+def _run_proof(
+    context: ExactContext,
+    search: ParetoLocalSearch | None,
+    options: SolveOptions,
+    parameters: ExactParameters,
+    reporter: SolveReporter,
+) -> bool:
+    """Run the exact stage, interleaved with annealing. Return whether the front is complete."""
+    reporter.has_bounds = True
+    tolerance, seed = options.tolerance, options.seed
+    report = partial(reporter.report_progress, "proof")
+    improve = AnnealingSchedule(context, seed, tolerance, report).improve_front
+    if ExactSolver(context, search, tolerance, seed, parameters, report, improve).close_region():
+        return True
+    # The deadline may have come before any solver proved a bound.
+    bounds = compute_group_bounds(context.problem)
+    half_spaces = create_half_spaces(np.eye(len(bounds)), np.nextafter(bounds, np.inf))
+    context.half_space_sources.append(lambda: half_spaces)
+    return False
+
+
 def _warm_up_jit(options: SolveOptions) -> None:
     """Solve a toy instance, so that loading the kernels happens before the clock starts."""
-
-    def solve_toy(method: str, seconds: float) -> None:
-        run_stages(
-            create_toy_instance(), SolveOptions(method, 3), load_policy(None), Deadline(seconds)
-        )
-
-    if options.method in _warmed_methods:
+    if options.method in _warmed_methods or prepare_cold_start():
         return
-    if options.method == Method.EXACT and needs_compilation():
-        with compile_in_background(options.threads):
-            solve_toy(Method.SEARCH, math.inf)
-        solve_toy(Method.EXACT, 0)  # Only a solve that runs out of time needs a gap.
-    solve_toy(options.method, math.inf)
+    toy_options = SolveOptions(options.method, 3)
+    run_stages(create_toy_instance(), toy_options, load_policy(None), Deadline(math.inf))
     _warmed_methods.add(options.method)

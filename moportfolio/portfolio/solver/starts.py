@@ -1,4 +1,4 @@
-"""The first solutions of a solve: from the policy, and from an earlier front."""
+"""The first solutions of a solve: from the policy, from an earlier front, and as a fallback."""
 
 import numpy as np
 
@@ -8,13 +8,16 @@ from moportfolio.portfolio.agent.construct import archive_feasible, construct_so
 from moportfolio.portfolio.exact.candidates import archive_verified
 from moportfolio.portfolio.formulation.builder import Formulation
 from moportfolio.portfolio.formulation.convex_terms import separate_mean_cuts
+from moportfolio.portfolio.formulation.problem import get_sparse_rows
 from moportfolio.portfolio.pareto.archive import Archive
 from moportfolio.portfolio.results.front import Front
 from moportfolio.portfolio.results.warm_start import encode_portfolios
 from moportfolio.portfolio.search.pareto import ParetoLocalSearch
+lazy from moportfolio.portfolio.search.greedy import GreedyBuilder
 
 _MAX_LINEARIZATION_COUNT = 4
 _MAX_WARM_START_COUNT = 2000
+_PREFIX_COUNT = 32
 _MAX_REPAIR_WORK = 6_000_000  # about 0.1 s, so that a first answer is not held up
 
 
@@ -72,3 +75,26 @@ def apply_warm_start(
         search.run_hill_climbing(
             formulation.auxiliary.extend_bits(bits[rows]), weights + 1e-3, 0, 4, _MAX_REPAIR_WORK
         )
+
+
+def archive_fallback_plans(formulation: Formulation, archive: Archive) -> None:
+    """Archive those that are feasible of the empty plan, today's plan and greedy plans."""
+    instance, problem = formulation.instance, formulation.problem
+    plans = [instance.encode_plan(plan) for plan in ({}, instance.current or {})]
+    archive_verified(formulation, archive, np.vstack(plans))
+    limits, rows = slice(problem.objective_count, problem.limits_end), get_sparse_rows(problem)
+    loads = problem.coefficients[:, limits] @ (1 / (np.abs(problem.right_hand_sides[limits]) + 1))
+    shares = rows.entries[:, 1] / (np.abs(rows.bounds) + 1)[rows.list_entry_rows()]
+    loads = loads + np.bincount(rows.entries[:, 0], shares, len(loads))
+    for weights in np.eye(problem.objective_count):
+        gains = problem.coefficients[:, : problem.objective_count] @ weights
+        order = (-gains / np.maximum(loads, 1e-12)).argsort(kind="stable")
+        builder = GreedyBuilder(problem, weights)
+        solutions = [builder.state.bits.copy()]
+        # The builder ignores convex terms, so shorter prefixes of the order are offered too.
+        ends = np.unique(np.geomspace(1, len(order), _PREFIX_COUNT).round().astype(int))
+        for variables in np.split(order, ends[:-1]):
+            builder.add_variables(variables)
+            solutions.append(builder.state.bits.copy())
+        bits = formulation.auxiliary.truncate_bits(np.array(solutions))
+        archive_verified(formulation, archive, bits)

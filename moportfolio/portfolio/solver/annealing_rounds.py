@@ -1,0 +1,218 @@
+"""Rounds of annealing runs and dual bounds, aimed at the largest proven gaps of the front."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from moportfolio.portfolio.exact import gap
+from moportfolio.portfolio.exact.context import ExactContext
+from moportfolio.portfolio.formulation.state import evaluate_solutions
+from moportfolio.portfolio.pareto.dominance import Store
+from moportfolio.portfolio.pareto.weights import generate_weight_vectors
+from moportfolio.portfolio.search.annealing import Schedule, anneal_solution, create_run_store
+from moportfolio.portfolio.search.augmented_lagrangian import Prices, create_zero_prices
+from moportfolio.portfolio.search.dual_bound import Relaxation, price_options, solve_relaxation
+from moportfolio.portfolio.search.option_model import build_option_models
+
+_NANOSECONDS_PER_WORK = 8  # about the exact stage's unit
+_FIRST_SWEEP_COUNT, _MIN_SWEEP_COUNT, _MIN_DUAL_SWEEP_COUNT = 100, 60, 96
+_SWEEP_GROWTH = 1.25
+_MIN_JOB_COUNT, _MAX_JOB_COUNT, _MIN_ROUND_WORK = 4, 64, 8_000_000  # for any thread count
+_JOB_OVERHEAD, _WORK_PER_BOUND = 40_000, 300
+_MAX_RELAXATION_COUNT = 400
+_GAP_EXPONENT = 8  # local bounds are drawn in proportion to this power of their gap
+_MAX_LOOSENESS = 0.1  # the fraction of a gap that a loose bound may account for
+# The deficits worth trying, and the noise, grow with the root of the runs' distance to their bound.
+_FIRST_DEFICIT, _MIN_DEFICIT, _MAX_DEFICIT, _DEFICIT_PER_ROOT = 0.004, 0.001, 0.05, 0.09
+_FIRST_NOISE_PER_DEFICIT, _LAST_NOISE_PER_DEFICIT = 6.0, 0.8
+_FRACTIONS = np.linspace(0, 1, 17)[:-1]
+
+
+class _Job(NamedTuple):
+    prices: Prices
+    start: Relaxation | None
+    tolerance: float | None  # of the relaxation to solve first, if any
+    schedule: Schedule
+    seed: int
+    targets: np.ndarray | None = None
+    local_bound: np.ndarray | None = None
+
+
+class _Outcome(NamedTuple):
+    relaxation: Relaxation | None
+    bits: np.ndarray
+    totals: np.ndarray
+    is_feasible: np.ndarray
+    distance: float  # from the best weighted sum to its bound, for each group
+    work: int
+
+
+class AnnealingRounds:
+    """Adds solutions to the archive and half-spaces to `context`. Only counted work steers it."""
+
+    def __init__(self, context: ExactContext, seed: int) -> None:
+        self._context, self._random = context, np.random.default_rng(seed)
+        self._models = build_option_models(context.problem, context.formulation.terms)
+        self._relaxations: list[Relaxation] = []
+        self._weights = self._points = np.empty((0, context.problem.objective_count))
+        self._bounds = np.empty(0)
+        context.half_space_sources.append(
+            lambda: gap.create_half_spaces(self._weights, self._bounds)
+        )
+        self._sweep_count, self._job_work = float(_FIRST_SWEEP_COUNT), _MIN_ROUND_WORK
+        self._max_deficit = _FIRST_DEFICIT
+        self._dual_work = self.work = 0
+
+    def run_round(self) -> None:
+        """Run one batch of jobs, which read one snapshot of the archive."""
+        context, previous_work, success_count = self._context, self.work, 0
+        jobs, known = self._create_jobs(), context.archive.create_snapshot()
+        distances: list[float] = []
+
+        def merge_outcome(job: _Job, outcome: _Outcome) -> None:
+            nonlocal success_count
+            self.work += outcome.work // _NANOSECONDS_PER_WORK + _JOB_OVERHEAD
+            if outcome.relaxation:
+                self._add_relaxation(outcome.relaxation)
+            if outcome.distance < np.inf:
+                distances.append(max(outcome.distance, 0))
+            rows = np.flatnonzero(outcome.is_feasible)
+            context.archive.add_solutions(outcome.totals, outcome.bits, rows)
+            points = outcome.totals[rows, : context.problem.objective_count]
+            success_count += job.local_bound is None or (points >= job.local_bound).all(1).any()
+
+        seconds = self._job_work * _NANOSECONDS_PER_WORK * 1e-9
+        context.workers.run_jobs(
+            lambda job: self._run_job(job, known), jobs, seconds, merge_outcome
+        )
+        if distances:
+            deficit = _DEFICIT_PER_ROOT * float(np.mean(np.sqrt(distances)))
+            self._max_deficit = min(max(deficit, _MIN_DEFICIT), _MAX_DEFICIT)
+        round_work = self.work - previous_work
+        self._job_work = round_work // len(jobs) + 1
+        if success_count < 0.4 * len(jobs) and round_work < 0.2 * self.work:
+            self._sweep_count *= _SWEEP_GROWTH
+        elif jobs[0].local_bound is not None and success_count > 0.8 * len(jobs):
+            self._sweep_count = max(self._sweep_count / _SWEEP_GROWTH**0.5, _MIN_SWEEP_COUNT)
+
+    def _run_job(self, job: _Job, known: Store) -> _Outcome:
+        context, (integer, relaxed, _) = self._context, self._models
+        prices, stop, relaxation = job.prices, context.deadline.signal, None
+        if job.tolerance is not None:
+            sweep_count = max(_MIN_DUAL_SWEEP_COUNT, job.schedule.sweep_count // 2)
+            relaxation = solve_relaxation(
+                relaxed, prices, job.start, sweep_count, job.tolerance, stop
+            )
+            prices = relaxation.prices
+        pricing, stores = price_options(relaxed, prices), (known, create_run_store(context.problem))
+        bits, work = anneal_solution(
+            integer, prices, pricing.deficits, job.schedule, job.seed, stores, stop, job.targets
+        )
+        totals, is_feasible = evaluate_solutions(context.problem, context.formulation.terms, bits)
+        work += 2 * pricing.work + (relaxation.work if relaxation else 0)
+        values = totals[is_feasible, : len(prices.weights)] @ prices.weights
+        distance = (pricing.bound - values.max(initial=-np.inf)) / len(integer.noise_scales)
+        return _Outcome(relaxation, bits, totals, is_feasible, distance, work)
+
+    def _add_relaxation(self, relaxation: Relaxation) -> None:
+        self._dual_work += relaxation.work // _NANOSECONDS_PER_WORK
+        self._relaxations.append(relaxation)
+        self._weights = np.vstack([self._weights, relaxation.prices.weights])
+        self._points = np.vstack([self._points, relaxation.point])
+        self._bounds = np.append(self._bounds, relaxation.bound)
+
+    def _create_job(
+        self, prices: Prices, start: Relaxation | None, tolerance: float | None
+    ) -> _Job:
+        # No one setting suits every problem, so each run varies it.
+        deficit_factor, penalty_factor = np.exp(self._random.uniform(-1, 1, 2) * (0.6, 1.5))
+        max_deficit = float(self._max_deficit * deficit_factor)
+        schedule = Schedule(
+            int(self._sweep_count),
+            first_penalty=float(Schedule(0).first_penalty * penalty_factor),
+            first_noise=_FIRST_NOISE_PER_DEFICIT * max_deficit,
+            last_noise=_LAST_NOISE_PER_DEFICIT * max_deficit,
+            max_deficit=max_deficit,
+        )
+        return _Job(prices, start, tolerance, schedule, int(self._random.integers(2**62)))
+
+    def _create_jobs(self) -> list[_Job]:
+        context, model = self._context, self._models.relaxed
+        objective_count = context.problem.objective_count
+        if not self._relaxations:
+            count = objective_count + (objective_count > 1)
+            vectors = generate_weight_vectors(count, objective_count)[::-1] / model.objective_scales
+            return [self._create_job(create_zero_prices(model, row), None, 0.0) for row in vectors]
+        if objective_count == 1 or not context.archive.slot_count:
+            return self._create_restarts()
+        gaps = context.compute_relative_gaps(rows := context.update_region())
+        if not gaps.any():
+            return self._create_restarts()
+        self.work += _WORK_PER_BOUND * len(rows)
+        round_work = _MIN_ROUND_WORK + 10 * _WORK_PER_BOUND * len(rows)
+        count = min(max(round_work // self._job_work, 2 * _MIN_JOB_COUNT), _MAX_JOB_COUNT)
+        candidates = np.flatnonzero(gaps > 0.4 * gaps.max())
+        keys = _GAP_EXPONENT * np.log(gaps[candidates]) + self._random.gumbel(size=len(candidates))
+        selected = candidates[(-keys).argsort()[:count]]
+        scales, solved_pairs = context.compute_scales(), set[frozenset[int]]()
+        return [
+            self._aim_job(
+                context.region.tree.lower_bounds[rows[index]].copy(),
+                gaps[index],
+                scales,
+                solved_pairs,
+            )
+            for index in np.resize(selected, max(len(selected), 2))
+        ]
+
+    def _create_restarts(self) -> list[_Job]:
+        """Return ever longer runs from the latest prices, of which the first improves them."""
+        start, jobs = self._relaxations[-1], []
+        distance = start.bound - (self._context.get_known_points() @ start.prices.weights).max(
+            initial=-np.inf
+        )
+        tolerance = _MAX_LOOSENESS / 2 * distance if np.isfinite(distance) else 0.0
+        for index in range(_MIN_JOB_COUNT):
+            self._sweep_count *= _SWEEP_GROWTH
+            is_solved = not index and start.error > tolerance
+            jobs.append(self._create_job(start.prices, start, tolerance if is_solved else None))
+        return jobs
+
+    def _aim_job(
+        self,
+        local_bound: np.ndarray,
+        relative_gap: float,
+        scales: np.ndarray,
+        solved_pairs: set[frozenset[int]],
+    ) -> _Job:
+        """Interpolate the prices of two relaxations whose points lie around `local_bound`.
+
+        The relaxation is solved for them too, if the bound may cause much of `relative_gap`.
+        """
+        weights, offsets = self._weights, self._points - local_bound
+        margins = (self._bounds - weights @ local_bound) / (weights @ scales)
+        nearest = margins.argsort(kind="stable")[: 4 * len(scales)]
+        # The fractional points bound each trial's margin from below, and the lowest is the normal.
+        trials = weights[nearest[0]] + _FRACTIONS[:, None, None] * (
+            weights[nearest] - weights[nearest[0]]
+        )
+        lower_margins = (trials @ offsets.T).max(axis=2) / (trials @ scales)
+        step, position = np.unravel_index(lower_margins.argmin(), lower_margins.shape)
+        first, second = (self._relaxations[index] for index in nearest[[0, position]])
+        prices = Prices._make(
+            (1 - _FRACTIONS[step]) * left + _FRACTIONS[step] * right
+            for left, right in zip(first.prices, second.prices, strict=True)
+        )
+        unit, pair = prices.weights @ scales, frozenset(nearest[[0, position]].tolist())
+        looseness = (relative_gap - lower_margins.min() + first.error / unit) / relative_gap
+        tolerance = None
+        if (
+            looseness > _MAX_LOOSENESS + 2 * (self._dual_work / self.work) ** 2
+            and pair not in solved_pairs
+            and len(self._relaxations) < _MAX_RELAXATION_COUNT
+        ):
+            tolerance = _MAX_LOOSENESS / 4 * min(relative_gap, 0.03) * unit
+            solved_pairs.add(pair)
+        targets = local_bound + self._random.uniform(0.3, 0.7) * relative_gap * scales
+        job = self._create_job(prices, first, tolerance)
+        return job._replace(targets=targets, local_bound=local_bound)
