@@ -6,6 +6,7 @@ The public names load on first use, so that help starts without NumPy.
 from moportfolio.core.version import __version__
 lazy from moportfolio.analysis.decision import decide
 lazy from moportfolio.analysis.explanation import explain
+lazy from moportfolio.analysis.priority_list import rank
 lazy from moportfolio.api import write
 lazy from moportfolio.core.errors import InputError
 lazy from moportfolio.portfolio.model.generator import generate
@@ -25,6 +26,7 @@ __all__ = [
     "decide",
     "explain",
     "generate",
+    "rank",
     "read",
     "read_result",
     "solve",

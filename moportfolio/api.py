@@ -14,14 +14,20 @@ from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.writers.output import FRONT_SUFFIXES, write_front, write_instance
 from moportfolio.report import REPORT_SUFFIXES
 lazy from moportfolio.analysis.decision import Decision
+lazy from moportfolio.analysis.priority_list import PriorityList
 lazy from moportfolio.portfolio.results.front import Front
 lazy from moportfolio.report import write_report
+lazy from moportfolio.report.priority_output import write_priority_list
 
 RESULT_SUFFIXES = (*REPORT_SUFFIXES, *FRONT_SUFFIXES)
 
 
-def write(content: Instance | Front | Decision, path: FilePath, *, force: bool = False) -> None:
+def write(
+    content: Instance | Front | Decision | PriorityList, path: FilePath, *, force: bool = False
+) -> None:
     """Save an instance as .json or .xlsx; a front or a decision as those, .html or .csv.
+
+    A priority list is saved as .json or .csv.
 
     Args:
         content: What to save.
@@ -35,8 +41,16 @@ def write(content: Instance | Front | Decision, path: FilePath, *, force: bool =
         write_instance(content, path)
         return
 
+    if isinstance(content, PriorityList):
+        validate_output_path(path, FRONT_SUFFIXES)
+        _reject_input_path(content.instance, path)
+        validate_overwrite(path, OutputKind.PORTFOLIO_RESULT, force)
+        write_priority_list(content, path)
+        return
     if not isinstance(content, Front | Decision):
-        raise InputError("write takes an Instance, a Front or a Decision, and then a path.")
+        raise InputError(
+            "write takes an Instance, a Front, a Decision or a PriorityList, and then a path."
+        )
     front = content.front if isinstance(content, Decision) else content
     validate_output_path(path, RESULT_SUFFIXES)
     _reject_input_path(front.instance, path)

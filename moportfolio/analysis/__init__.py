@@ -8,6 +8,7 @@ lazy from moportfolio.analysis.embedding import embeddings, tsne
 lazy from moportfolio.analysis.explanation import Explanation, explain
 lazy from moportfolio.analysis.hub_effect import Hubs, hubs
 lazy from moportfolio.analysis.plots import plot_control, plot_embeddings, plot_hubs
+lazy from moportfolio.analysis.priority_list import PriorityList, rank
 lazy from moportfolio.analysis.representatives import shortlist
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Decision",
     "Explanation",
     "Hubs",
+    "PriorityList",
     "core_index",
     "decide",
     "embeddings",
@@ -24,6 +26,7 @@ __all__ = [
     "plot_control",
     "plot_embeddings",
     "plot_hubs",
+    "rank",
     "shortlist",
     "tsne",
 ]

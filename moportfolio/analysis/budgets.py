@@ -47,25 +47,31 @@ def list_budgets(instance: Instance, *, include_filtered: bool = False) -> list[
         ):
             groups[limit.location, *limit.group.values()].append(limit)
     budgets = [Budget(str(limits[0].column), tuple(limits)) for limits in groups.values()]
-    return sorted(budgets, key=lambda budget: not _is_cost(budget.column))
+    return sorted(budgets, key=lambda budget: not is_cost_column(budget.column))
 
 
 def compute_budget_shares(instance: Instance, bits: np.ndarray) -> list[BudgetShare | None]:
     """Return, for each packed row, its largest share of a budget; of a cost, if one is capped."""
-    budgets = list_budgets(instance)
-    shares: list[BudgetShare | None] = [None] * len(bits)
-    for budget in [budget for budget in budgets if _is_cost(budget.column)] or budgets:
+    budgets, shares = compute_share_matrix(instance, bits)
+    return [
+        BudgetShare(budgets[row.argmax()].label, float(row.max())) if budgets else None
+        for row in shares.T
+    ]
+
+
+def compute_share_matrix(instance: Instance, bits: np.ndarray) -> tuple[list[Budget], np.ndarray]:
+    """Return the main budgets, and the share of each that each packed row of `bits` uses."""
+    candidates, budgets, shares = list_budgets(instance), [], []
+    for budget in [x for x in candidates if is_cost_column(x.column)] or candidates:
         limits = budget.limits[-1:] if budget.limits[-1].is_cumulative else budget.limits
-        if (cap := float(sum(limit.max or 0 for limit in limits))) <= 0:
-            continue
-        columns = [limit.amounts for limit in limits]
-        totals = compute_exact_totals(instance, columns, bits)
-        spend = np.sum([c.to_floats(units) for c, units in zip(columns, totals, strict=True)], 0)
-        for row, share in enumerate((spend / cap).tolist()):
-            if (largest := shares[row]) is None or share > largest.share:
-                shares[row] = BudgetShare(budget.label, share)
-    return shares
+        if (cap := float(sum(limit.max or 0 for limit in limits))) > 0:
+            columns = [limit.amounts for limit in limits]
+            totals = zip(columns, compute_exact_totals(instance, columns, bits), strict=True)
+            shares.append(np.sum([column.to_floats(units) for column, units in totals], 0) / cap)
+            budgets.append(budget)
+    return budgets, np.array(shares).reshape(len(budgets), len(bits))
 
 
-def _is_cost(column: str) -> bool:
+def is_cost_column(column: str) -> bool:
+    """Return whether the name `column` says that it is a cost."""
     return "cost" in column.casefold()

@@ -20,7 +20,7 @@ from moportfolio.analysis.queries import (
     get_objective,
     run_query,
 )
-from moportfolio.analysis.ranking import take_in_order
+from moportfolio.analysis.ranking import is_plain_selection, take_in_order
 from moportfolio.core.bitsets import count_set_bits
 from moportfolio.core.deadline import Deadline, create_partial_deadline
 from moportfolio.core.status import Status
@@ -192,8 +192,7 @@ class PlanAnalyzer:
         instance, value = self._instance, self._value
         costs = (budget.column for budget in list_budgets(instance))
         cost = next((name for name in costs if name != value.name), None)
-        has_tail = any(column.tail for column in instance.columns.values())
-        if cost is None or value.sense != "max" or has_tail or not instance.variables.is_identity:
+        if cost is None or value.sense != "max" or not is_plain_selection(instance):
             return None
         values, amounts = (
             instance.columns[name].linear_coefficients.astype(float) for name in (value.name, cost)

@@ -1,13 +1,13 @@
 """One portfolio in the user's terms, and the difference between two."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import MAX_PREC, Context, Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from moportfolio.core.bitsets import unpack_bits
-from moportfolio.portfolio.model.instance import Instance
+from moportfolio.portfolio.model.instance import Column, Instance
 from moportfolio.portfolio.results.front import Front, compute_gains
 from moportfolio.portfolio.results.verification import (
     compute_exact_totals,
@@ -106,6 +106,30 @@ def compare_portfolios(
 def get_variable_indices(instance: Instance, bits: np.ndarray) -> np.ndarray:
     """Return the indices of the variables that one packed row selects."""
     return np.flatnonzero(unpack_bits(bits, instance.variable_count))
+
+
+def list_project_columns(instance: Instance) -> dict[str, Column]:
+    """Return the columns in use that are sums over projects, without any constant."""
+    return {
+        name: replace(column, offset=0)
+        for name, column in instance.columns.items()
+        if column.is_linear and get_counted_noun(instance, name) is None
+    }
+
+
+def compute_project_amounts(instance: Instance, column: Column, bits: np.ndarray) -> np.ndarray:
+    """Return each project's units of `column` in the first row of `bits` that has it.
+
+    A project that no row has gets those of its first variable.
+    """
+    variables, coefficients = instance.variables, column.linear_coefficients
+    amounts = coefficients[variables.offsets[:-1]]
+    for row in bits[::-1] if not variables.is_identity else ():
+        selected = get_variable_indices(instance, row)
+        projects = variables.project_indices[selected]
+        amounts[projects] = 0
+        np.add.at(amounts, projects, coefficients[selected])
+    return np.asarray(amounts)
 
 
 def get_value_objective(instance: Instance) -> str:

@@ -79,6 +79,15 @@ def build_count_limit(
     return Limit("", None, lower, upper, {}, column)
 
 
+def build_fixing_limits(instance: Instance, is_in: np.ndarray, is_out: np.ndarray) -> list[Limit]:
+    """Return limits that select the variables of the mask `is_in`, and none of `is_out`."""
+    return [
+        build_count_limit(build_linear_column(instance, mask.astype(np.int64)), *bounds)
+        for mask, bounds in ((is_in, (int(is_in.sum()), None)), (is_out, (None, 0)))
+        if mask.any()
+    ]
+
+
 def build_linear_column(instance: Instance, coefficients: np.ndarray) -> Column:
     """Return the column with the small integer `coefficients`, one for each variable."""
     return replace(

@@ -95,7 +95,7 @@ def list_period_budgets(instance: Instance) -> list[Budget]:
     return [
         budget
         for budget in list_budgets(instance, include_filtered=True)
-        if budget.limits[0].period_index is not None and not budget.limits[0].compact_amounts.tail
+        if budget.limits[0].period_index is not None and budget.limits[0].compact_amounts.is_linear
     ]
 
 
@@ -107,7 +107,7 @@ def select_spend_column(instance: Instance, budgets: list[Budget]) -> str:
         names.append("cost")
     names += [budget.column for budget in list_budgets(instance)]
     names += [name for name in instance.columns if get_counted_noun(instance, name) is None]
-    return next((name for name in names if not instance.get_column(name).tail), COUNT)
+    return next((name for name in names if instance.get_column(name).is_linear), COUNT)
 
 
 def _compute_totals(

@@ -3,26 +3,21 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
-from fractions import Fraction
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 lazy from matplotlib import colormaps
 lazy from matplotlib.figure import Figure
 lazy from matplotlib.ticker import StrMethodFormatter
 
-from moportfolio.core.errors import InputError, format_quoted_list, quote_text
+from moportfolio.analysis.caps import Factor, find_capped_columns, parse_factors, scale_caps
 from moportfolio.core.status import Status
-from moportfolio.formats.tabular.names import find_column
-from moportfolio.portfolio.model.columns import convert_fraction
-from moportfolio.portfolio.model.instance import Instance, Limit, validate_instance
+from moportfolio.portfolio.model.instance import Instance, validate_instance
 from moportfolio.portfolio.results.front import Front
-from moportfolio.portfolio.schema.defaults import COUNT
 from moportfolio.portfolio.solver.pipeline import solve
 
 DEFAULT_FACTORS = ("0.8", "0.9", "1", "1.1", "1.2")
 MAX_FACTOR_COUNT = 100
-MAX_FACTOR = 10**6
 
 
 class SensitivityRun(NamedTuple):
@@ -113,7 +108,7 @@ class Sensitivity:
 
 def compute_sensitivity(
     instance: Instance,
-    factors: Iterable[float | str | Decimal] = DEFAULT_FACTORS,
+    factors: Iterable[Factor] = DEFAULT_FACTORS,
     column: str | None = None,
     **solve_options: Any,
 ) -> Sensitivity:
@@ -122,65 +117,20 @@ def compute_sensitivity(
     Args:
         instance: The problem. Caps on a share or an average, and all minimums, stay as they are.
         factors: The multipliers, as numbers or as text such as "0.9" or "90%".
-        column: By default "cost", else the budget's column, else the only column with a cap.
+        column: By default "cost", else the budget's column, else the only column with a cap,
+            else every capped column with "cost" in its name.
         solve_options: Keywords of `solve`. The time limit applies to each factor.
     """
     validate_instance("compute_sensitivity", instance)
-    parsed = [_parse_factor(factor) for factor in factors]
-    if not 1 <= len(parsed) <= MAX_FACTOR_COUNT:
-        raise InputError(f"--factors takes 1 to {MAX_FACTOR_COUNT} numbers, got {len(parsed)}.")
-    caps = [
-        limit for limit in instance.limits if limit.max is not None and limit.measure == "total"
-    ]
-    column = _find_capped_column(caps, column)
-    caps = [limit for limit in caps if (limit.column or COUNT) == column]
+    parsed = parse_factors(factors, MAX_FACTOR_COUNT)
+    columns = find_capped_columns(instance, column)
     fronts: dict[Decimal, Front] = {}
     previous = None
     # In ascending order, each front is a feasible warm start for the next.
     for factor in sorted(set(parsed)):
-        scaled = instance.replace(bounds=[_scale_cap(limit, factor) for limit in caps])
+        scaled = scale_caps(instance, columns, factor)
         previous = fronts[factor] = solve(scaled, warm_start=previous, **solve_options)
         if previous.interrupted:
             break
     runs = tuple(SensitivityRun(factor, fronts[factor]) for factor in parsed if factor in fronts)
-    return Sensitivity(instance, column, runs)
-
-
-def _parse_factor(factor: float | str | Decimal) -> Decimal:
-    typed = str(factor).strip()
-    try:
-        value = Decimal(typed.removesuffix("%")).scaleb(-2 if typed.endswith("%") else 0)
-        if 0 <= value <= MAX_FACTOR:
-            return value
-    except InvalidOperation, ArithmeticError:
-        pass
-    raise InputError(
-        f"--factors: {quote_text(typed)} is not a number from 0 to {MAX_FACTOR:,}. "
-        "Write the list as 0.9,1,1.1 or as 90%,100%,110%."
-    )
-
-
-def _find_capped_column(caps: list[Limit], name: str | None) -> str:
-    columns = list(dict.fromkeys(limit.column or COUNT for limit in caps))
-    if not columns:
-        raise InputError("there is no cap to scale. Add one, such as --budget 1000.")
-    if name is not None:
-        try:
-            return find_column(name, columns, "--column")
-        except InputError:
-            error_message = f"--column: {quote_text(name)} does not name one column with a cap"
-    else:
-        budgets = [limit.column for limit in caps if limit.entry_label == "the budget"]
-        for candidate in ("cost", *budgets, *(columns if len(columns) == 1 else ())):
-            if candidate in columns:
-                return str(candidate)
-        error_message = "several columns have caps"
-    raise InputError(f"{error_message}. Give --column one of {format_quoted_list(columns)}.")
-
-
-def _scale_cap(limit: Limit, factor: Decimal) -> dict[str, Any]:
-    value = Fraction(limit.get_stated_bound("max") or 0) * Fraction(factor)
-    is_count = limit.column is None
-    return limit.get_address() | {
-        "value": math.floor(value) if is_count else convert_fraction(value)
-    }
+    return Sensitivity(instance, ", ".join(columns), runs)

@@ -75,7 +75,7 @@ def format_changed_projects(instance: Instance, change: Change) -> str:
     return "; ".join(phrases) or "changes no project"
 
 
-def format_change_counts(change: Change) -> str:
+def format_change_counts(change: Change, noun: str = "project") -> str:
     """Return "adds 2 projects and drops 1"."""
     groups: dict[str, Sized] = {
         "adds": change.added,
@@ -86,9 +86,9 @@ def format_change_counts(change: Change) -> str:
     phrases: list[str] = []
     for verb, items in groups.items():
         if items:
-            count = f"{len(items):,}" if phrases else format_count(len(items), "project")
+            count = f"{len(items):,}" if phrases else format_count(len(items), noun)
             phrases.append(f"{verb} {count}")
-    return join_words(phrases) or "changes no project"
+    return join_words(phrases) or f"changes no {noun}"
 
 
 def list_current_plan_sentences(decision: Decision) -> list[str]:
@@ -143,7 +143,8 @@ def _format_evaluation(
         "(no worse in any objective, better in one)"
     )
     if evaluation.broken:
-        violations = f"does not fit, as it breaks: {format_constraint_labels(evaluation.broken)}."
+        labels = format_constraint_labels(evaluation.broken, front.instance)
+        violations = f"does not fit, as it breaks: {labels}."
         return f"{violations} It is also {dominated}." if evaluation.beaten_by else violations
     if evaluation.beaten_by or improvement:
         return (

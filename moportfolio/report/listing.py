@@ -10,7 +10,7 @@ from moportfolio.core.bitsets import count_set_bits
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.results.verification import compute_exact_totals
 from moportfolio.portfolio.writers.selection_text import iterate_selection_texts
-from moportfolio.report import tables
+from moportfolio.report import tables, text
 from moportfolio.report.tables import Cell, Table
 
 # Past this much text, most portfolios are given by how they differ from one listed in full.
@@ -40,7 +40,13 @@ def build_portfolio_table(decision: Decision) -> Table:
     rows = _sample_rows(decision, max_count, label_length)
     bits = front.bits[rows]
     counts = count_set_bits(bits)
-    header = ["No.", "Shortlist", *instance.columns, *(limit.label for limit in limits), "Projects"]
+    header = [
+        "No.",
+        "Shortlist",
+        *instance.columns,
+        *map(text.format_limit_name, limits),
+        "Projects",
+    ]
     totals = compute_exact_totals(instance, columns, bits)
     cells: list[Iterable[Cell]] = [
         (rows + 1).tolist(),

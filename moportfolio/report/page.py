@@ -3,7 +3,9 @@
 from moportfolio.analysis.decision import Decision
 from moportfolio.report import project_text, tables
 from moportfolio.report.document import STATIC_DIRECTORY, render_document
-from moportfolio.report.view import build_view, encode_table
+from moportfolio.report.priority_view import build_priority_view
+from moportfolio.report.tables import encode_table
+from moportfolio.report.view import build_view
 
 MAX_ROW_COUNT = 50_000
 MAX_FALLBACK_PROJECT_COUNT = 2000
@@ -11,9 +13,11 @@ MAX_FALLBACK_PROJECT_COUNT = 2000
 
 def render_page(decision: Decision, selected_number: int | None = None) -> bytes:
     """Return the report, which opens on the portfolio numbered `selected_number` if it is given."""
-    instance = decision.front.instance
+    decision = decision.choose(selected_number) if selected_number else decision
+    instance, ranking = decision.front.instance, decision.get_priority_list()
     view = build_view(decision, MAX_ROW_COUNT)
-    view["selected_number"] = selected_number
+    view["tables"]["record"] = encode_table(tables.build_record_table(decision))
+    view["priority_list"] = ranking and build_priority_view(ranking)
     view["forcing_costs"] = list(project_text.format_forcing_costs(decision).items())
     # What a viewer without JavaScript shows, such as a mail preview.
     fallback_tables = {

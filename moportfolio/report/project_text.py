@@ -7,10 +7,12 @@ from moportfolio.analysis.decision import Decision
 from moportfolio.analysis.explanation import Effect, Explanation, Forced, StartPeriod
 from moportfolio.analysis.forcing import ForcingAction, ForcingCost
 from moportfolio.analysis.portfolios import Change, format_best_total
+from moportfolio.analysis.screening import Screening, screen_excluded_projects
 from moportfolio.core.status import Status
 from moportfolio.core.text import format_count
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.report import change_text, text
+from moportfolio.report.labels import format_constraint_label
 
 _ROLE_PHRASES = {
     REQUIRED: "is required by a rule",
@@ -29,6 +31,7 @@ def format_core_index_meaning(decision: Decision) -> str:
         "one at 0% is always outdone by others, and the rest are the ones to debate. A trade-off "
         "that can be had with or without the project counts as half."
     )
+    meaning = meaning.replace("project", text.get_item_noun(decision.front.instance))
     if decision.core.proven:
         return meaning
     return f"{meaning} These figures are not proven: they count only the portfolios found."
@@ -58,12 +61,31 @@ def format_role(decision: Decision, role: str) -> str:
 
 
 def format_forcing_costs(decision: Decision) -> dict[str, str]:
-    """Map the id of each project that the time budget reached to its forcing costs."""
-    instance = decision.front.instance
+    """Map ids to their forcing costs; one that is out has a reason even if time ran out."""
+    instance, solved = decision.front.instance, decision.forcing_costs
     return {
+        project: _format_screening(instance, screening)
+        for project, screening in screen_excluded_projects(decision.core, solved).items()
+    } | {
         project: " ".join(format_forcing_cost(instance, project, cost) for cost in costs)
-        for project, costs in decision.forcing_costs.items()
+        for project, costs in solved.items()
     }
+
+
+def _format_screening(instance: Instance, screening: Screening) -> str:
+    name, sentences = screening.objective, []
+    best = f"the portfolio with the {format_best_total(instance, name)}"
+    if screening.blocked_by:
+        labels = text.format_constraint_labels(screening.blocked_by, instance)
+        sentences.append(f"Adding it to {best} would break: {labels}.")
+    if not screening.improves_value:
+        sentences.append(f"On its own it does not improve {name}.")
+    elif screening.relative_yield is not None:
+        sentences.append(
+            f"For its cost, it gives {screening.relative_yield:.0%} as much {name} as the "
+            f"average of {'that portfolio' if sentences else best}."
+        )
+    return " ".join([*sentences, "What including it would cost was not worked out in time."])
 
 
 def format_forcing_cost(instance: Instance, project: str, cost: ForcingCost) -> str:
@@ -87,7 +109,7 @@ def format_forcing_cost(instance: Instance, project: str, cost: ForcingCost) -> 
     if others := _format_other_changes(instance, project, cost.change):
         sentences.append(others)
     if cost.blocked_by:
-        labels = text.format_constraint_labels(cost.blocked_by)
+        labels = text.format_constraint_labels(cost.blocked_by, instance)
         sentences.append(f"With no other change, it would break: {labels}.")
     return " ".join(sentences)
 
@@ -131,7 +153,7 @@ def list_explanation_sections(
 
 def _describe_forced(instance: Instance, explanation: Explanation, forced: Forced) -> Iterator[str]:
     if forced.status == Status.INFEASIBLE:
-        labels = "; ".join(map(text.format_constraint_label, forced.conflict))
+        labels = "; ".join(map(format_constraint_label, forced.conflict))
         yield f"Impossible. It is blocked by: {labels}." if labels else "Impossible."
         for heading, items in text.list_diagnosis_sections(forced.diagnosis)[bool(labels) :]:
             yield f"{heading}: {'; or '.join(items)}."
@@ -162,7 +184,7 @@ def _describe_effect(instance: Instance, project: str, effect: Effect) -> str:
     ]
     if effect.blocked_by:
         verb = "adding" if project in change.added else "dropping"
-        labels = text.format_constraint_labels(effect.blocked_by)
+        labels = text.format_constraint_labels(effect.blocked_by, instance)
         sentences.append(f"Just {verb} it would break: {labels}.")
     return " ".join(filter(None, sentences))
 

@@ -7,6 +7,7 @@ from xlsxwriter.utility import xl_range
 from moportfolio.analysis.schedule import Schedule
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.report import text
+from moportfolio.report.labels import format_constraint_label
 from moportfolio.report.schedule_tables import (
     DESCRIPTION_HEADER,
     build_budget_table,
@@ -52,7 +53,8 @@ def add_schedule_sheets(
     timeline = writer.add_worksheet(f"Timeline {mark}")
     timeline.hide_gridlines(2)
     timeline.set_portrait()
-    subject = schedule.budgets[0].name if schedule.budgets else schedule.column
+    budgets = schedule.budgets
+    subject = format_constraint_label(budgets[0].name) if budgets else schedule.column
     writer.write_cell(timeline, 0, 0, f"Spend in each period: {subject}", "heading")
     timeline.insert_chart(1, 0, _create_spend_chart(writer, sheet.name, schedule, chart_rows))
     if schedule.rows:

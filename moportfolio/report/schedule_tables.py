@@ -6,6 +6,7 @@ from decimal import Decimal
 from moportfolio.analysis.schedule import BudgetUse, Schedule
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.report import text
+from moportfolio.report.labels import format_constraint_label
 from moportfolio.report.tables import Cell, Table
 
 DESCRIPTION_HEADER = ("Id", "Project", "Option", "Start", "Duration")
@@ -63,7 +64,7 @@ def build_budget_table(instance: Instance, schedule: Schedule, budget: BudgetUse
         for label, amounts in series.items()
         if amounts
     ]
-    return Table([budget.name, *map(str, schedule.periods), "Later"], rows)
+    return Table([format_constraint_label(budget.name), *map(str, schedule.periods), "Later"], rows)
 
 
 def get_budget_decimals(instance: Instance, column: str, bounds: Iterable[Decimal | None]) -> int:

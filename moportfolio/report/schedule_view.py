@@ -9,11 +9,10 @@ from moportfolio.analysis.schedule import list_period_budgets, select_spend_colu
 from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.results.totals import compute_exact_totals
+from moportfolio.report.labels import format_constraint_label
 from moportfolio.report.schedule_tables import get_budget_decimals
 from moportfolio.report.series import encode_series
-
-MAX_GROUP_COUNT = 80
-MAX_GROUPING_COUNT = 6
+from moportfolio.report.units import get_unit
 
 
 def build_variable_view(instance: Instance) -> dict[str, Any] | None:
@@ -28,6 +27,7 @@ def build_variable_view(instance: Instance) -> dict[str, Any] | None:
     return {
         "projects": variables.project_indices.tolist(),
         "options": [options[index] for index in variables.alternative_indices],
+        "offsets": variables.offsets.tolist(),
         "starts": variables.start_indices.tolist(),
     }
 
@@ -59,7 +59,6 @@ def build_schedule_view(instance: Instance, bits: np.ndarray) -> dict[str, Any] 
         "profile_indices": profile_indices,
         "ends": ends.tolist(),
         "budgets": [_build_budget_view(instance, budget, bits) for budget in budgets],
-        "groupings": _list_groupings(instance),
     }
 
 
@@ -77,7 +76,8 @@ def _build_budget_view(instance: Instance, budget: Budget, bits: np.ndarray) -> 
     has_later_spend = period_count in totals and totals[period_count].any()
     bounds = [limit.get_stated_bound("max") for limit in budget.limits]
     return {
-        "name": budget.label,
+        "name": format_constraint_label(budget.label),
+        **get_unit(instance, budget.column)._asdict(),
         "caps": caps,
         "decimals": get_budget_decimals(instance, budget.column, bounds),
         "has_carry_over": first.is_cumulative,
@@ -87,20 +87,3 @@ def _build_budget_view(instance: Instance, budget: Budget, bits: np.ndarray) -> 
             for index in range(period_count + has_later_spend)
         ],
     }
-
-
-def _list_groupings(instance: Instance) -> list[dict[str, Any]]:
-    """Return the text columns that split the projects into a readable number of groups."""
-    groupings: list[dict[str, Any]] = []
-    for name in dict.fromkeys(key for project in instance.projects for key in project):
-        values = [project.get(name) or "" for project in instance.projects]
-        if name not in ("id", "name") and all(isinstance(value, str) for value in values):
-            labels = {
-                label: code for code, label in enumerate(dict.fromkeys(map(str.strip, values)))
-            }
-            if 1 < len(labels) <= min(MAX_GROUP_COUNT, len(values) // 2):
-                codes = [labels[value.strip()] for value in values]
-                groupings.append({"name": name, "labels": list(labels), "codes": codes})
-    # A column whose largest group is small splits the chart most evenly.
-    groupings.sort(key=lambda grouping: np.bincount(grouping["codes"]).max())
-    return groupings[:MAX_GROUPING_COUNT]

@@ -20,6 +20,12 @@ def encode_series(units: np.ndarray, column: Column) -> dict[str, Any]:
     return _encode_quotients(units, column.denominator, decimals)
 
 
+def encode_floats(values: np.ndarray, decimals: int) -> dict[str, Any]:
+    """Return `values`, rounded to `decimals`."""
+    units = (int(f"{value:.{decimals}f}".replace(".", "")) for value in values.tolist())
+    return {"decimals": decimals, "units": " ".join(map(str, units))}
+
+
 def encode_limit_series(instance: Instance, limit: Limit, bits: np.ndarray) -> dict[str, Any]:
     """Return the limit's total, share in percent, or average for each row of `bits`."""
     columns = [limit.amounts] if limit.denominator is None else [limit.amounts, limit.denominator]

@@ -1,7 +1,7 @@
 """Writes tables to worksheets, within Excel's limits and with text kept as text."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import zip_longest
 from typing import Any
@@ -17,6 +17,7 @@ MAX_COLUMN_COUNT = 16_384
 MAX_CELL_LENGTH = 16_000  # Excel allows 32,767 UTF-16 units, and a character may take two
 MAX_COLUMN_WIDTH = 60
 WIDTH_SAMPLE_ROW_COUNT = 200
+LINE_HEIGHT, MAX_ROW_HEIGHT = 15, 400  # in points
 # Further rows of a table bypass XlsxWriter and take their column's format.
 MAX_FORMATTED_ROW_COUNT = 1000
 CHART_WIDTH, CHART_HEIGHT, CHART_ROW_COUNT = 860, 410, 22  # in pixels, and in rows
@@ -136,6 +137,37 @@ class WorkbookWriter:
         self.workbook.close()
         content = self._stream.getvalue()
         return insert_bulk_rows(content, self._bulk_rows) if self._bulk_rows else content
+
+
+class SheetFlow:
+    """Writes a sheet from the top down. Paragraphs span `column_count` columns."""
+
+    def __init__(
+        self, writer: WorkbookWriter, sheet: Any, column_count: int, line_length: int
+    ) -> None:
+        self.writer, self.sheet, self.row = writer, sheet, 0
+        self._column_count, self._line_length = column_count, line_length
+
+    def write_heading(self, heading: str, style: str = "heading") -> None:
+        """Write `heading` after a blank row."""
+        self.row += bool(self.row)
+        self.writer.write_cell(self.sheet, self.row, 0, heading, style)
+        self.row += 1
+
+    def write_paragraphs(self, paragraphs: Iterable[str]) -> None:
+        """Write each paragraph in a row of its own."""
+        for paragraph in paragraphs:
+            # Excel does not fit a row's height to merged cells.
+            self.sheet.merge_range(self.row, 0, self.row, self._column_count - 1, "")
+            line_count = len(paragraph) // self._line_length + 1
+            self.sheet.set_row(self.row, min(MAX_ROW_HEIGHT, LINE_HEIGHT * line_count))
+            self.writer.write_cell(self.sheet, self.row, 0, paragraph, "paragraph")
+            self.row += 1
+
+    def write_table(self, table: Table) -> None:
+        """Write `table` after a blank row, unless it has no rows."""
+        if table.rows:
+            self.row = self.writer.write_table(self.sheet, self.row + 1, table)
 
 
 def build_axis_options(title: str) -> dict[str, Any]:

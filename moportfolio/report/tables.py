@@ -1,21 +1,27 @@
 """The tables that the reports show."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from moportfolio.analysis.decision import Decision
-from moportfolio.analysis.portfolios import Change, PortfolioRecord, get_value_objective
+from moportfolio.analysis.portfolios import (
+    Change,
+    PortfolioRecord,
+    compute_project_amounts,
+    get_value_objective,
+    list_project_columns,
+)
 from moportfolio.analysis.risk import list_profiled_columns
-from moportfolio.core.bitsets import unpack_bits
 from moportfolio.core.version import __version__
 from moportfolio.portfolio.model.instance import Column, Instance, Limit
 from moportfolio.portfolio.results.verification import compute_limit_values
 from moportfolio.portfolio.schema.rule_kinds import RULE_DESCRIPTIONS
 from moportfolio.report import change_text, project_text, risk_text, text
+from moportfolio.report.labels import format_constraint_label
 
 type Cell = str | int | Decimal | float | None  # a float is a share, shown as a percentage
 
@@ -31,6 +37,11 @@ class Table(NamedTuple):
         cells = (row[column_index] for row in self.rows if row[column_index] is not None)
         return not isinstance(next(cells, ""), str)
 
+    def transpose_cells(self) -> Table:
+        """Return the table whose header is this one's first column."""
+        header, *rows = zip(self.header, *self.rows, strict=True)
+        return Table(list(map(str, header)), rows)
+
 
 class HighlightedPortfolio(NamedTuple):
     """A portfolio that the reports single out."""
@@ -41,11 +52,42 @@ class HighlightedPortfolio(NamedTuple):
     row: int | None  # in the front, for the shortlist
     change: Change | None  # from the previous shortlist entry, or from today's plan
     notes: Sequence[str] = ()
+    broken: Sequence[str] = ()  # labels of the violated limits and rules
 
     @property
     def bits(self) -> np.ndarray:
         """The packed variables."""
         return self.portfolio.bits
+
+
+def encode_table(
+    table: Table, format_share: Callable[[float], str] = text.format_share
+) -> dict[str, Any]:
+    """Return `table` for a page: with every cell as text, and without its empty columns."""
+    indices = [
+        index
+        for index in range(len(table.header))
+        if any(row[index] is not None for row in table.rows)
+    ]
+    return {
+        "header": [table.header[index] for index in indices],
+        "numeric": list(map(table.is_numeric, indices)),
+        "rows": [
+            [format_cell(row[index], format_share) for index in indices] for row in table.rows
+        ],
+    }
+
+
+def format_cell(cell: Cell, format_share: Callable[[float], str] = text.format_share) -> str:
+    """Return `cell` as text."""
+    match cell:
+        case float():
+            return format_share(cell)
+        case int():
+            return f"{cell:,}"
+        case Decimal():
+            return f"{cell:,f}"
+    return cell or ""
 
 
 def list_shortlisted(decision: Decision) -> list[HighlightedPortfolio]:
@@ -67,7 +109,9 @@ def list_current_alternatives(decision: Decision) -> list[HighlightedPortfolio]:
     """Return today's plan, and then its alternatives."""
     if not (plan := decision.current):
         return []
-    featured = [HighlightedPortfolio("Today", "Today's plan", plan.standing.portfolio, None, None)]
+    portfolio, broken, _ = plan.standing
+    label = "Today's plan" + " (does not fit)" * bool(broken)
+    featured = [HighlightedPortfolio("Today", label, portfolio, None, None, (), broken)]
     for mark, label, alternative in (
         ("Fit", "Fits, with the fewest changes", plan.recovery[0] if plan.recovery else None),
         ("Better", "Better, with the fewest changes", plan.fewest_changes),
@@ -79,9 +123,10 @@ def list_current_alternatives(decision: Decision) -> list[HighlightedPortfolio]:
                 HighlightedPortfolio(mark, label, alternative.portfolio, None, alternative.change)
             )
     if ranking := plan.ranking:
-        label = f"By {ranking.value} for {ranking.cost}"
+        portfolio, broken, _ = ranking.standing
+        label = f"By {ranking.value} for {ranking.cost}" + " (does not fit)" * bool(broken)
         featured.append(
-            HighlightedPortfolio("Ranked", label, ranking.standing.portfolio, None, ranking.change)
+            HighlightedPortfolio("Ranked", label, portfolio, None, ranking.change, (), broken)
         )
     return featured
 
@@ -117,7 +162,7 @@ def build_totals_table(instance: Instance, portfolios: Sequence[HighlightedPortf
     """Return a row for each portfolio, with its change from the one that it is compared with."""
     header = ["Portfolio", "What it is", *instance.columns, "Projects", "Better", "Worse"]
     rows: list[list[Cell]] = []
-    for mark, label, portfolio, _, change, _ in portfolios:
+    for mark, label, portfolio, _, change, *_ in portfolios:
         totals = [
             round_cell(portfolio.totals[name], column) for name, column in instance.columns.items()
         ]
@@ -164,15 +209,20 @@ def build_project_table(decision: Decision) -> Table:
                 for project_id in instance.ids
             ]
             columns.append(("Starts", starts))
-    featured = list_featured(decision)
-    variables = _select_representative_variables(instance, featured)
-    for name, column in instance.columns.items():
-        if not column.tail and not column.offset:  # Neither is a sum over projects.
-            columns.append((name, convert_units(column.linear_coefficients[variables], column)))
-    columns += [(entry.mark, _list_marks(instance, entry.portfolio)) for entry in featured]
+    columns += list_project_amounts(decision)
+    columns += [(x.mark, _list_marks(instance, x.portfolio)) for x in list_featured(decision)]
     header, cells = zip(*columns, strict=True)
     rows = list(zip(*cells, strict=True))
     return Table(header, [rows[index] for index in get_project_order(decision)])
+
+
+def list_project_amounts(decision: Decision) -> list[tuple[str, Sequence[Cell]]]:
+    """Return each sum in use, with each project's amount in the first portfolio that has it."""
+    instance, bits = decision.front.instance, np.array([x.bits for x in list_featured(decision)])
+    return [
+        (name, convert_units(compute_project_amounts(instance, column, bits), column))
+        for name, column in list_project_columns(instance).items()
+    ]
 
 
 def build_forcing_table(decision: Decision) -> Table:
@@ -191,17 +241,6 @@ def build_forcing_table(decision: Decision) -> Table:
 def get_project_order(decision: Decision) -> list[int]:
     """Return the project indices by decreasing core index."""
     return list((-decision.core.index).argsort(kind="stable").tolist())
-
-
-def _select_representative_variables(
-    instance: Instance, featured: list[HighlightedPortfolio]
-) -> np.ndarray:
-    """Return each project's variable in the first portfolio that has it, else its first."""
-    variables = instance.variables.offsets[:-1].copy()
-    for entry in reversed(featured):
-        selected = np.flatnonzero(unpack_bits(entry.bits, instance.variable_count))
-        variables[instance.variables.project_indices[selected]] = selected
-    return variables
 
 
 def _list_marks(instance: Instance, portfolio: PortfolioRecord) -> list[Cell]:
@@ -248,7 +287,7 @@ def build_outcome_table(decision: Decision) -> Table:
 def build_overrun_table(decision: Decision) -> Table:
     """Return each shortlist entry's chance of violating each limit on an uncertain column."""
     probabilities = decision.distributions.violation_probabilities
-    rows = [[label, *values.tolist()] for label, values in probabilities.items()]
+    rows = [[format_constraint_label(x), *values.tolist()] for x, values in probabilities.items()]
     return Table(["Chance of breaking", *(entry.letter for entry in decision.shortlist)], rows)
 
 
@@ -262,6 +301,7 @@ def build_rule_table(instance: Instance) -> Table:
             meaning += f", with a lag of {rule.lag}"
         # An unnamed rule's label only repeats the other two cells.
         label = f"rule {number}" if rule.label.startswith(f"rule {number} (") else rule.label
+        label = format_constraint_label(label, text.get_display_names(instance))
         rows.append([label, meaning, "; ".join(names[member] for member in rule.members)])
     return Table(["Rule", "What it says", "Projects"], rows)
 
@@ -290,8 +330,8 @@ def build_skipped_table(instance: Instance) -> Table:
     return Table(["Row", "Why it is not a project"], rows)
 
 
-def build_record_table(decision: Decision) -> Table:
-    """Return what it takes to repeat the solve."""
+def build_record_table(decision: Decision, *, names_options: bool = True) -> Table:
+    """Return what it takes to repeat the solve, with `names_options` on the command line."""
     front, source = decision.front, decision.front.instance.source
     settings = [
         f"{name.replace('_', ' ')} {value}"
@@ -307,7 +347,7 @@ def build_record_table(decision: Decision) -> Table:
         ("SHA-256 of the input", source.sha256),
         ("Sheet", source.sheet),
         ("Header row", source.header_row and str(source.header_row)),
-        ("Input options", " ".join(source.options)),
+        ("Input options", " ".join(source.options) if names_options else None),
         ("Column of today's plan", decision.current_column),
         ("Columns not used", "; ".join(source.unused_columns)),
         *(("How it was read", note) for note in source.notes),

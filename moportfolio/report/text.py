@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from moportfolio.analysis.portfolios import format_best_total, get_counted_noun
-from moportfolio.analysis.representatives import ShortlistEntry
+from moportfolio.analysis.representatives import LOW_BUDGET_SHARE, ShortlistEntry
 from moportfolio.core.status import Status
 from moportfolio.core.text import (
     format_amount,
@@ -22,13 +22,17 @@ from moportfolio.core.text import (
 from moportfolio.portfolio.model.instance import Column, Instance, Limit
 from moportfolio.portfolio.results.diagnosis import INCOMPLETE_NOTE, Diagnosis, Remedy
 from moportfolio.portfolio.results.front import Front, Progress
+from moportfolio.report.labels import format_constraint_label, format_percentage
+from moportfolio.report.units import get_unit
 
 MAX_LISTED_COUNT = 5
 MAX_NAME_LENGTH = 64
 SIGNIFICANT_DIGIT_COUNT = 4  # of a typical project's discounted or mean amount
-LOW_BUDGET_SHARE = 0.5  # a shortlisted portfolio that uses less gets a note
-_PROJECT_CAP_LABEL = "max_projects"
-_SHORTLIST_LABELS = {"knee": "best compromise"}
+_SHORTLIST_LABELS = {
+    "knee": "best compromise",
+    "balanced": "best compromise",
+    "chosen": "your choice",
+}
 _STATUS_LABELS = {
     Status.COMPLETE: "Proven",
     Status.APPROXIMATE: "Not proven",
@@ -72,17 +76,24 @@ def round_amount(amount: Decimal | float, decimals: int) -> Decimal:
 
 
 def format_total(instance: Instance, name: str, amount: Decimal | float) -> str:
-    """Return an amount of the column `name`, without trailing zeros."""
+    """Return an amount of the column `name`, with its unit and without trailing zeros."""
     decimals = get_display_decimals(instance.get_column(name))
     if amount and not round_amount(amount, decimals):
         decimals = 1 - math.floor(math.log10(abs(float(amount))))
     text = format_amount(round_amount(amount, decimals))
-    return text.rstrip("0").rstrip(".") if decimals else text
+    return get_unit(instance, name).format_number(
+        text.rstrip("0").rstrip(".") if decimals else text
+    )
 
 
 def format_totals(instance: Instance, totals: Mapping[str, Decimal]) -> str:
     """Return "profit 455, risk 80"."""
     return ", ".join(f"{name} {format_total(instance, name, totals[name])}" for name in totals)
+
+
+def get_item_noun(instance: Instance) -> str:
+    """Return what the user calls one candidate."""
+    return "variable" if instance._table.document.get("kind") == "model" else "project"
 
 
 def get_display_names(instance: Instance) -> dict[str, str]:
@@ -132,7 +143,9 @@ def format_title(instance: Instance) -> str:
 def format_aim(instance: Instance) -> str:
     """Return the objectives as a sentence."""
     aims = [f"the {format_best_total(instance, name)}" for name in instance.objectives]
-    return f"Choosing among {format_count(len(instance.ids), 'project')} for {join_words(aims)}."
+    noun = get_item_noun(instance)
+    verb = "Choosing among" if noun == "project" else "Setting"
+    return f"{verb} {format_count(len(instance.ids), noun)} for {join_words(aims)}."
 
 
 def format_axis_title(instance: Instance, objective: str) -> str:
@@ -144,14 +157,11 @@ def format_axis_title(instance: Instance, objective: str) -> str:
     return f"{f'{noun}s' if noun else objective} ({direction} is better)"
 
 
-def format_constraint_label(label: str) -> str:
-    """Return the label of a limit or rule, without the input's keys."""
-    return "the cap on the number of projects" if label == _PROJECT_CAP_LABEL else label
-
-
-def format_constraint_labels(labels: Sequence[str]) -> str:
-    """Return the first few of the labels of limits and rules."""
-    return format_truncated_list(list(map(format_constraint_label, labels)), MAX_LISTED_COUNT, "; ")
+def format_constraint_labels(labels: Sequence[str], instance: Instance | None = None) -> str:
+    """Return the first few labels of limits and rules in words; with `instance`, ids as names."""
+    names = get_display_names(instance) if instance else None
+    shown = [format_constraint_label(label, names) for label in labels[:MAX_LISTED_COUNT]]
+    return format_truncated_list([*shown, *labels[MAX_LISTED_COUNT:]], MAX_LISTED_COUNT, "; ")
 
 
 def format_limit_name(limit: Limit) -> str:
@@ -236,11 +246,17 @@ def list_caveats(front: Front) -> list[str]:
 
 def format_remedy(remedy: Remedy) -> str:
     """Return the edits of one remedy."""
-    changes = []
+    changes, share_edits = [], []
     for change in remedy.bound_changes:
         label = format_constraint_label(change.limit.bound_label or change.limit.label)
-        changes.append(change._replace(limit=replace(change.limit, bound_label=label)))
-    return str(remedy._replace(bound_changes=tuple(changes)))
+        if change.limit.measure == "share":
+            verb = "raise" if change.side == "max" else "lower"
+            share_edits.append(f"{verb} {label} to {format_percentage(change.value)}")
+        else:
+            changes.append(change._replace(limit=replace(change.limit, bound_label=label)))
+    rules = (replace(x, label=format_constraint_label(x.label)) for x in remedy.removed_rules)
+    edits = str(remedy._replace(bound_changes=tuple(changes), removed_rules=tuple(rules)))
+    return "; and ".join(filter(None, [edits, *share_edits]))
 
 
 def list_diagnosis_sections(diagnosis: Diagnosis | None) -> list[tuple[str, list[str]]]:
@@ -278,4 +294,6 @@ def list_shortlist_notes(entry: ShortlistEntry) -> list[str]:
         return []
     budget, share = entry.budget_share
     amount = format_share(share) if share > 0 else "none"
-    return [f"It uses {'only ' if share >= 0.01 else ''}{amount} of {budget}."]
+    return [
+        f"It uses {'only ' if share >= 0.01 else ''}{amount} of {format_constraint_label(budget)}."
+    ]

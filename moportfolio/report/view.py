@@ -5,26 +5,33 @@ A row is a portfolio: a sample of the front, followed by today's plan and its al
 
 import base64
 import zlib
-from collections.abc import Callable, Sequence
-from decimal import Decimal
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from moportfolio.analysis.budgets import list_budgets
+from moportfolio.analysis.caps import list_budget_columns
 from moportfolio.analysis.decision import Decision
+from moportfolio.analysis.groups import MAX_COLUMN_COUNT, Grouping
+from moportfolio.analysis.portfolios import get_counted_noun
+from moportfolio.analysis.risk import list_profiled_columns
 from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.model.instance import Instance, Limit
 from moportfolio.portfolio.results.totals import compute_exact_totals
 from moportfolio.portfolio.results.verification import find_violated_conditions
-from moportfolio.report import change_text, project_text, risk_text, tables, text
+from moportfolio.report import board, change_text, project_text, risk_view, tables, text
 from moportfolio.report.graph import build_link_graph
+from moportfolio.report.project_view import build_amount_views, build_project_view
 from moportfolio.report.schedule_view import build_schedule_view, build_variable_view
 from moportfolio.report.series import encode_limit_series, encode_series
-from moportfolio.report.tables import Cell, HighlightedPortfolio, Table
+from moportfolio.report.tables import HighlightedPortfolio, Table, encode_table
+from moportfolio.report.units import Unit, get_unit
 
 # Past either of these the front is sampled, so that the page stays small and opens at once.
 MAX_SELECTION_BYTES = 2**25
 MAX_TOTAL_COUNT = 400_000
+MAX_LIMIT_COUNT = 2000  # a model file may have 200,000
 
 
 def build_view(decision: Decision, max_row_count: int) -> dict[str, Any]:
@@ -33,7 +40,11 @@ def build_view(decision: Decision, max_row_count: int) -> dict[str, Any]:
     featured = tables.list_featured(decision)
     alternatives = [entry for entry in featured if entry.row is None]
     row_width = front.bits.shape[1] * front.bits.itemsize
-    series_count = len(instance.columns) + len(instance.limits) + len(instance.periods)
+    series_count = len(instance.columns) + len(instance.limits[:MAX_LIMIT_COUNT])
+    series_count += len(instance.periods)
+    series_count += MAX_COLUMN_COUNT * sum(len(x.members) for x in decision.groupings)
+    if list_profiled_columns(instance):
+        max_row_count = min(max_row_count, risk_view.MAX_ROW_COUNT)
     rows = tables.sample_rows(
         decision,
         min(max_row_count, MAX_SELECTION_BYTES // row_width, MAX_TOTAL_COUNT // series_count),
@@ -43,7 +54,14 @@ def build_view(decision: Decision, max_row_count: int) -> dict[str, Any]:
     differences = bits.copy()
     differences[1:] ^= bits[:-1]
     is_sampled = len(rows) < len(front)
+    featured_views = _build_featured_views(decision, featured, rows)
+    projects = build_project_view(decision)
     return {
+        "noun": text.get_item_noun(instance),
+        "has_budget": bool(list_budget_columns(instance)),
+        "group_columns": [x["name"] for x in projects["text_columns"] if x["largest_group_size"]],
+        "board": _build_board_view(decision, bits),
+        "amounts": build_amount_views(instance),
         "title": text.format_title(instance),
         "aim": text.format_aim(instance),
         "status": {
@@ -63,13 +81,13 @@ def build_view(decision: Decision, max_row_count: int) -> dict[str, Any]:
         "selections": base64.b64encode(zlib.compress(differences.tobytes(), 3)).decode(),
         "columns": _build_column_views(instance, bits),
         "limits": _build_limit_views(instance, bits, len(rows)),
-        "featured": _build_featured_views(instance, featured, rows),
-        "projects": _build_project_view(decision, len(featured)),
+        "featured": featured_views,
+        "projects": projects,
         "core_meaning": project_text.format_core_index_meaning(decision),
         "periods": list(map(format_cell, instance.periods)) or None,
         "variables": build_variable_view(instance),
         "schedule": build_schedule_view(instance, bits),
-        "risk": _build_risk_view(decision),
+        "risk": risk_view.build_risk_view(decision, bits, [x["row"] for x in featured_views]),
         "today": decision.current
         and {
             "sentences": change_text.list_current_plan_sentences(decision),
@@ -77,41 +95,48 @@ def build_view(decision: Decision, max_row_count: int) -> dict[str, Any]:
         },
         "graph": build_link_graph(instance),
         "tables": {
-            "limits": encode_table(tables.build_limit_table(decision), "{:.1%}".format),
+            "limits": _encode_limit_table(decision),
             "rules": encode_table(tables.build_rule_table(instance)),
             "skipped": encode_table(tables.build_skipped_table(instance)),
-            "record": encode_table(tables.build_record_table(decision)),
+            "record": encode_table(tables.build_record_table(decision, names_options=False)),
         },
     }
 
 
-def encode_table(
-    table: Table, format_share: Callable[[float], str] = text.format_share
-) -> dict[str, Any]:
-    """Return `table` with every cell as text, and without its empty columns."""
-    indices = [
-        index
-        for index in range(len(table.header))
-        if any(row[index] is not None for row in table.rows)
-    ]
+def _encode_limit_table(decision: Decision) -> dict[str, Any]:
+    header, rows = tables.build_limit_table(decision)
+    if len(rows) > MAX_LIMIT_COUNT:
+        note = f"and {len(rows) - MAX_LIMIT_COUNT:,} more, which the workbook lists"
+        rows = [*rows[:MAX_LIMIT_COUNT], [note, *[None] * (len(header) - 1)]]
+    return encode_table(Table(header, rows), "{:.1%}".format)
+
+
+def _build_board_view(decision: Decision, bits: np.ndarray) -> dict[str, Any]:
+    instance, chosen = decision.front.instance, board.get_chosen(decision)
     return {
-        "header": [table.header[index] for index in indices],
-        "numeric": list(map(table.is_numeric, indices)),
-        "rows": [
-            [_format_cell(row[index], format_share) for index in indices] for row in table.rows
-        ],
+        "chosen": chosen and chosen.mark,
+        "thresholds": list(decision.thresholds.items()),
+        "references": [entry.mark for entry in board.list_trade_off_references(decision)],
+        "proof": board.format_proof(decision),
+        "groupings": [_build_grouping_view(instance, x, bits) for x in decision.groupings],
     }
 
 
-def _format_cell(cell: Cell, format_share: Callable[[float], str] = text.format_share) -> str:
-    match cell:
-        case float():
-            return format_share(cell)
-        case int():
-            return f"{cell:,}"
-        case Decimal():
-            return f"{cell:,f}"
-    return cell or ""
+def _build_grouping_view(
+    instance: Instance, grouping: Grouping, bits: np.ndarray
+) -> dict[str, Any]:
+    groups = []
+    for label in grouping.members:
+        columns = grouping.build_columns(instance, label)
+        totals = compute_exact_totals(instance, columns.values(), bits)
+        series = [
+            # A group's own amounts would give it other decimals than the whole column has.
+            {"name": name, **get_unit(instance, name)._asdict()}
+            | encode_series(units, instance.columns.get(name, column))
+            for (name, column), units in zip(columns.items(), totals, strict=True)
+        ]
+        groups.append({"label": label, "totals": series})
+    return {"name": grouping.name, "groups": groups}
 
 
 def _build_column_views(instance: Instance, bits: np.ndarray) -> list[dict[str, Any]]:
@@ -123,6 +148,9 @@ def _build_column_views(instance: Instance, bits: np.ndarray) -> list[dict[str, 
             "title": text.format_axis_title(instance, name)
             if name in instance.objectives
             else name,
+            "counted_noun": get_counted_noun(instance, name),
+            "is_tail": bool(column.tail),
+            **get_unit(instance, name)._asdict(),
             **encode_series(units, column),
         }
         for (name, column), units in zip(instance.columns.items(), totals, strict=True)
@@ -140,23 +168,23 @@ def _build_limit_views(
         }
         for row in range(front_row_count, len(bits))
     }
-    views = []
-    for limit in instance.limits:
-        scale, suffix = (2, "%") if limit.measure == "share" else (0, "")
+    views, budget_limits = [], {x for budget in list_budgets(instance) for x in budget.limits}
+    for limit in instance.limits[:MAX_LIMIT_COUNT]:
+        is_share, unit = limit.measure == "share", Unit()
+        if is_share or (limit.column and limit.measure in ("total", "average")):
+            unit = Unit("", "%") if is_share else get_unit(instance, str(limit.column))
         low, high = (
-            None if bound is None else bound.scaleb(scale) if scale else bound
+            bound.scaleb(2) if is_share and bound is not None else bound
             for bound in (limit.min, limit.max)
         )
-        if low is None:
-            bounds = f"of {high:,f}{suffix}"
-        elif high is None:
-            bounds = f"(at least {low:,f}{suffix})"
-        else:
-            bounds = f"({low:,f}{suffix} to {high:,f}{suffix})"
+        texts = [unit.format_number(f"{bound:,f}") for bound in (low, high) if bound is not None]
+        template = "of {}" if low is None else "(at least {})" if high is None else "({} to {})"
         views.append(
             {
                 "name": text.format_limit_name(limit),
-                "bounds": bounds,
+                "bounds": template.format(*texts),
+                "is_budget": limit in budget_limits and limit.period_index is None,
+                **unit._asdict(),
                 "max_value": None if high is None else float(high),
                 "violated_rows": [row for row, limits in violations.items() if limit in limits],
                 **encode_limit_series(instance, limit, bits),
@@ -166,19 +194,22 @@ def _build_limit_views(
 
 
 def _build_featured_views(
-    instance: Instance, featured: Sequence[HighlightedPortfolio], rows: np.ndarray
+    decision: Decision, featured: Sequence[HighlightedPortfolio], rows: np.ndarray
 ) -> list[dict[str, Any]]:
-    views: list[dict[str, Any]] = []
+    instance, views = decision.front.instance, list[dict[str, Any]]()
     next_row = len(rows)
     for entry in featured:
         view: dict[str, Any] = {"mark": entry.mark, "label": entry.label, "notes": entry.notes}
         if entry.row is None:
             view["row"], next_row = next_row, next_row + 1
+            view |= {"fits": not entry.broken, "proof": board.format_proof(decision, entry)}
         else:
             view["row"] = int(rows.searchsorted(entry.row))
             if entry.change:
                 better, worse = change_text.format_trade_off(instance, entry.change)
-                counts = change_text.format_change_counts(entry.change)
+                counts = change_text.format_change_counts(
+                    entry.change, text.get_item_noun(instance)
+                )
                 view["change"] = {
                     "against": views[-1]["mark"],
                     "counts": counts,
@@ -187,69 +218,3 @@ def _build_featured_views(
                 }
         views.append(view)
     return views
-
-
-def _build_project_view(decision: Decision, featured_count: int) -> dict[str, Any]:
-    instance, core = decision.front.instance, decision.core
-    table = tables.build_project_table(decision)
-    rows = [table.rows[index] for index in np.argsort(tables.get_project_order(decision))]
-    # The table ends with the amounts of each summed column, and then the featured portfolios.
-    end = len(table.header) - featured_count
-    amount_count = sum(
-        not column.tail and not column.offset for column in instance.columns.values()
-    )
-    view = {
-        "ids": instance.ids,
-        "names": list(text.get_display_names(instance).values()),
-        "columns": [
-            {"name": table.header[index], "texts": [_format_cell(row[index]) for row in rows]}
-            for index in range(end - amount_count, end)
-        ],
-    }
-    if not decision.shortlist:
-        return view
-    return view | {
-        "core_index": core.index.tolist(),
-        "roles": core.roles,
-        "role_sentences": {
-            role: project_text.format_role(decision, role) for role in set(core.roles)
-        },
-    }
-
-
-def _build_risk_view(decision: Decision) -> dict[str, Any] | None:
-    """`profiles` has, for each uncertain total, an entry for each portfolio of the shortlist."""
-    instance, names = decision.front.instance, text.get_display_names(decision.front.instance)
-    if not any(decision.risk_profiles):
-        return None
-    views = []
-    for profiles in zip(*decision.risk_profiles, strict=True):
-        name = profiles[0].column
-        statistics, column = decision.distributions.statistics[name], instance.columns[name]
-        entries = [
-            {
-                "bin_edges": profile.bin_edges,
-                "bin_shares": profile.bin_shares,
-                **{key: float(values[index]) for key, values in statistics.items()},
-                "texts": [
-                    _format_cell(tables.round_cell(column_statistics[index], column))
-                    for column_statistics in statistics.values()
-                ],
-                "contributors": [
-                    {
-                        "id": project,
-                        "name": names[project],
-                        "amount": amount,
-                        "text": _format_cell(tables.round_cell(amount, column)),
-                    }
-                    for project, amount in profile.contributors
-                ],
-            }
-            for index, profile in enumerate(profiles)
-        ]
-        views.append({"name": risk_text.format_outcome_name(instance, name), "entries": entries})
-    return {
-        "sentences": risk_text.list_risk_sentences(decision),
-        "overruns": encode_table(tables.build_overrun_table(decision)),
-        "profiles": views,
-    }

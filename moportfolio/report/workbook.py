@@ -1,12 +1,21 @@
 """The .xlsx report: the page's content as numbers, with native charts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from moportfolio.analysis.decision import Decision
 from moportfolio.analysis.schedule import build_schedule
 from moportfolio.portfolio.results.front import Front
-from moportfolio.report import change_text, project_text, risk_text, tables, text
+from moportfolio.report import (
+    board,
+    change_text,
+    priority_view,
+    project_text,
+    risk_text,
+    tables,
+    text,
+)
+from moportfolio.report.board_sheet import add_board_sheet
 from moportfolio.report.listing import build_portfolio_table
 from moportfolio.report.risk_sheet import add_risk_sheet
 from moportfolio.report.schedule_sheets import add_schedule_sheets
@@ -14,8 +23,11 @@ from moportfolio.report.sheets import (
     ACCENT_COLOR,
     CHART_ROW_COUNT,
     LIGHT_COLOR,
+    LINE_HEIGHT,
     MAX_COLUMN_COUNT,
+    MAX_ROW_HEIGHT,
     PRIMARY_COLOR,
+    SheetFlow,
     WorkbookWriter,
     build_axis_options,
 )
@@ -25,13 +37,13 @@ MAX_LINK_COUNT = 30_000
 FIRST_OBJECTIVE_COLUMN = 2  # in Summary and in Portfolios
 PARAGRAPH_COLUMN_COUNT, LINE_LENGTH = 8, 140
 TOTAL_COLUMN_WIDTH = 20  # in characters
-LINE_HEIGHT, MAX_ROW_HEIGHT = 15, 400  # in points
 
 
 def render_workbook(decision: Decision) -> bytes:
     """Return the report as an .xlsx file."""
     front, instance, writer = decision.front, decision.front.instance, WorkbookWriter()
-    summary = _SummarySheet(writer)
+    add_board_sheet(writer, decision)
+    summary, ranking = _SummarySheet(writer), decision.get_priority_list()
     point_count, omissions = 0, []
     if len(front):
         table = build_portfolio_table(decision)
@@ -45,6 +57,14 @@ def render_workbook(decision: Decision) -> bytes:
             "links. Every total counts all of them."
         )
     summary.write_decision(decision, point_count, omissions)
+    if ranking:
+        summary.write_heading("The priority list, in full on its own sheet")
+        summary.write_paragraphs(priority_view.list_priority_sentences(ranking))
+        summary.write_table(priority_view.build_level_table(ranking))
+        writer.add_table("Priority list", priority_view.build_order_table(ranking))
+    for number, grouping in enumerate(decision.groupings if decision.shortlist else (), 1):
+        table = board.build_group_table(instance, grouping, tables.list_featured(decision))
+        writer.add_table("Groups" + f" ({number})" * (number > 1), table)
     writer.add_table("Projects", tables.build_project_table(decision))
     writer.add_table("What if", tables.build_forcing_table(decision), "wrapped")
     for entry in tables.list_featured(decision) if instance.periods else ():
@@ -59,67 +79,53 @@ def render_workbook(decision: Decision) -> bytes:
     return writer.to_bytes()
 
 
-class _SummarySheet:
-    """The first sheet, written from the top down."""
+class _SummarySheet(SheetFlow):
+    """The status, the shortlist and today's plan."""
 
     def __init__(self, writer: WorkbookWriter) -> None:
-        self._writer, self._row = writer, 0
-        self._sheet = writer.add_worksheet("Summary")
-        self._sheet.hide_gridlines(2)
-        self._sheet.set_column(0, 0, 11)
-        self._sheet.set_column(1, 1, 32)
-        self._sheet.set_column(2, 40, TOTAL_COLUMN_WIDTH)
+        super().__init__(
+            writer, writer.add_worksheet("Summary"), PARAGRAPH_COLUMN_COUNT, LINE_LENGTH
+        )
+        self.sheet.hide_gridlines(2)
+        self.sheet.set_column(0, 0, 11)
+        self.sheet.set_column(1, 1, 32)
+        self.sheet.set_column(2, 40, TOTAL_COLUMN_WIDTH)
 
     def write_decision(self, decision: Decision, point_count: int, omissions: list[str]) -> None:
         """`point_count` is the number of rows on the Portfolios sheet."""
         front, instance = decision.front, decision.front.instance
-        self._write_heading(text.format_title(instance), "title")
-        self._write_paragraphs([text.format_aim(instance)])
-        self._write_heading(f"Status: {front.status.value}")
-        self._write_paragraphs([text.format_status(front), *text.list_caveats(front), *omissions])
+        self.write_heading(text.format_title(instance), "title")
+        self.write_paragraphs([text.format_aim(instance)])
+        self.write_heading(f"Status: {front.status.value}")
+        self.write_paragraphs([text.format_status(front), *text.list_caveats(front), *omissions])
         for heading, items in text.list_obstacles(front):
-            self._write_heading(heading)
-            self._write_paragraphs(items)
+            self.write_heading(heading)
+            self.write_paragraphs(items)
         markers = []
         if shortlisted := tables.list_shortlisted(decision):
-            self._write_heading("Shortlist")
+            self.write_heading("Shortlist")
             if len(shortlisted) > 1:
-                self._write_paragraphs(["Better and worse are against the row above."])
+                self.write_paragraphs(["Better and worse are against the row above."])
             markers += self._write_totals(front, shortlisted, PRIMARY_COLOR)
-            self._write_paragraphs(f"{e.mark}: {note}" for e in shortlisted for note in e.notes)
+            self.write_paragraphs(f"{e.mark}: {note}" for e in shortlisted for note in e.notes)
         if sentences := risk_text.list_risk_sentences(decision):
-            self._write_heading("Uncertainty, in full on the Outcomes sheet")
-            self._write_paragraphs(sentences)
+            self.write_heading("Uncertainty, in full on the Outcomes sheet")
+            self.write_paragraphs(sentences)
         if decision.current:
-            self._write_heading("Today's plan")
-            self._write_paragraphs(change_text.list_current_plan_sentences(decision))
+            self.write_heading("Today's plan")
+            self.write_paragraphs(change_text.list_current_plan_sentences(decision))
             alternatives = tables.list_current_alternatives(decision)
             markers += self._write_totals(front, alternatives, ACCENT_COLOR)
             if len((recovery := tables.build_recovery_table(decision)).rows) > 1:
-                self._write_heading("What each further change recovers")
-                self._row = self._writer.write_table(self._sheet, self._row, recovery)
+                self.write_heading("What each further change recovers")
+                self.row = self.writer.write_table(self.sheet, self.row, recovery)
         if point_count:
-            chart = _create_front_chart(self._writer, front, point_count, markers)
-            self._sheet.insert_chart(self._row + 1, 0, chart)
-            self._row += CHART_ROW_COUNT
+            chart = _create_front_chart(self.writer, front, point_count, markers)
+            self.sheet.insert_chart(self.row + 1, 0, chart)
+            self.row += CHART_ROW_COUNT
         if shortlisted:
-            self._write_heading("Core index, on the Projects sheet")
-            self._write_paragraphs([project_text.format_core_index_meaning(decision)])
-
-    def _write_heading(self, heading: str, style: str = "heading") -> None:
-        self._row += bool(self._row)
-        self._writer.write_cell(self._sheet, self._row, 0, heading, style)
-        self._row += 1
-
-    def _write_paragraphs(self, paragraphs: Iterable[str]) -> None:
-        for paragraph in paragraphs:
-            # Excel does not fit a row's height to merged cells.
-            self._sheet.merge_range(self._row, 0, self._row, PARAGRAPH_COLUMN_COUNT - 1, "")
-            self._sheet.set_row(
-                self._row, min(MAX_ROW_HEIGHT, LINE_HEIGHT * (len(paragraph) // LINE_LENGTH + 1))
-            )
-            self._writer.write_cell(self._sheet, self._row, 0, paragraph, "paragraph")
-            self._row += 1
+            self.write_heading("Core index, on the Projects sheet")
+            self.write_paragraphs([project_text.format_core_index_meaning(decision)])
 
     def _write_totals(
         self, front: Front, portfolios: Sequence[tables.HighlightedPortfolio], color: str
@@ -127,14 +133,14 @@ class _SummarySheet:
         """Return each portfolio's row index, with its colour in the chart."""
         header, rows = tables.build_totals_table(front.instance, portfolios)
         table = Table(header[:MAX_COLUMN_COUNT], [row[:MAX_COLUMN_COUNT] for row in rows])
-        first_row = self._row + 1
-        self._row = self._writer.write_table(self._sheet, self._row, table, "wrapped")
+        first_row = self.row + 1
+        self.row = self.writer.write_table(self.sheet, self.row, table, "wrapped")
         for row, cells in enumerate(rows, first_row):
             line_count = (
                 max(len(str(cell or "")) for cell in cells[-2:]) // (TOTAL_COLUMN_WIDTH - 3) + 1
             )
-            self._sheet.set_row(row, min(MAX_ROW_HEIGHT, LINE_HEIGHT * line_count))
-        return [(row, color) for row in range(first_row, self._row)]
+            self.sheet.set_row(row, min(MAX_ROW_HEIGHT, LINE_HEIGHT * line_count))
+        return [(row, color) for row in range(first_row, self.row)]
 
 
 def _create_front_chart(

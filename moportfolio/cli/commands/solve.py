@@ -10,8 +10,10 @@ import typer
 import moportfolio as mp
 from moportfolio.cli import solving
 from moportfolio.cli.inputs import File, Force, Reader, with_input_options
+from moportfolio.core.errors import prefix_error_location
 from moportfolio.core.options import DEFAULT_TIME_LIMIT, DEFAULT_WEIGHT_COUNT
 from moportfolio.core.status import DEFAULT_METHOD
+lazy from moportfolio.analysis.groups import find_grouping
 lazy from moportfolio.analysis.plan_input import read_baseline
 lazy from moportfolio.api import RESULT_SUFFIXES
 lazy from moportfolio.cli.rendering.progress import open_progress_line
@@ -35,6 +37,17 @@ def solve(
     current: Annotated[
         str | None,
         typer.Option(metavar="COL", help="A column that marks today's plan, to compare it."),
+    ] = None,
+    group_by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="Total each featured portfolio by COL; repeatable."),
+    ] = None,
+    portfolio: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHICH",
+            help="The letter or number that reports put first; by default, the best compromise.",
+        ),
     ] = None,
     weights: solving.Weights = DEFAULT_WEIGHT_COUNT,
     method: solving.LastStage = DEFAULT_METHOD,
@@ -66,6 +79,7 @@ def solve(
     # The reader has already resolved the column if the instance holds today's plan.
     plan_column = current if instance.current is None else None
     has_plan = read_baseline(instance, plan_column) is not None  # Fails before the solve starts.
+    groupings = tuple(find_grouping(instance, name) for name in dict.fromkeys(group_by or ()))
     with open_progress_line() as progress:
         front = mp.solve(
             instance,
@@ -79,12 +93,15 @@ def solve(
             tolerance=max_gap,
         )
     decision = mp.decide(front, plan_column, _compute_analysis_seconds(front, time_limit, has_plan))
-    decision = replace(decision, current_column=current)
+    decision = replace(decision, current_column=current, groupings=groupings)
+    if portfolio is not None and decision.shortlist:
+        with prefix_error_location("--portfolio"):
+            decision = decision.choose(portfolio)
     # Files come first, so that a closed pipe cannot lose them.
     for target in targets:
         mp.write(decision, target, force=force)
     if as_json:
-        write_front_json(front, sys.stdout, decision.to_dict())
+        write_front_json(decision.front, sys.stdout, decision.to_dict())
     else:
         print_summary(decision, targets)
     solving.exit_with_status(front.status)

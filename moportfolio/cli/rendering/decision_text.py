@@ -57,7 +57,8 @@ def print_core(decision: Decision, screen: Screen) -> None:
         if items or role not in (REQUIRED, RULED_OUT):
             listed = f": {text.format_short_list(items)}" if items else ""
             screen.print_paragraph(
-                format_count(len(items), "project") + listed, f"  {_ROLE_LABELS[role]:<10}"
+                format_count(len(items), text.get_item_noun(instance)) + listed,
+                f"  {_ROLE_LABELS[role]:<10}",
             )
     if instance.periods and not instance.variables.is_identity:
         screen.print_paragraph(

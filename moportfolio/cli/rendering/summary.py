@@ -16,9 +16,10 @@ from moportfolio.core.errors import escape_control_characters
 from moportfolio.core.status import Status
 from moportfolio.core.text import format_duration
 from moportfolio.portfolio.results.distributions import PERCENTILES
-from moportfolio.report import risk_text, text
+from moportfolio.report import board, risk_text, text
 from moportfolio.report.schedule_tables import build_budget_table
 from moportfolio.report.tables import Cell, Table, round_cell
+from moportfolio.report.units import format_heading
 lazy from moportfolio.analysis.decision import Decision
 lazy from moportfolio.portfolio.results.front import Front
 
@@ -47,6 +48,7 @@ def print_summary(decision: Decision, saved_paths: Sequence[Path] = ()) -> None:
         print_shortlist(decision, screen)
         _print_risk(decision, screen)
         _print_spend(decision, screen)
+        _print_groups(decision, screen)
         print_core(decision, screen)
     print_current_plan(decision, screen)
     screen.print()
@@ -104,22 +106,34 @@ def _build_shortlist_table(decision: Decision) -> Table:
     for name, column in list(instance.columns.items())[:MAX_TOTAL_COUNT]:
         if get_counted_noun(instance, name) == "project":
             continue
-        label = f"{name} (mean)" if column.is_uncertain and not column.tail else name
+        label = format_heading(instance, name) + " (mean)" * (
+            column.is_uncertain and column.is_linear
+        )
         rows.append(
             [label, *(round_cell(entry.portfolio.totals[name], column) for entry in entries)]
         )
         for key in PERCENTILES if name in profiled_names else ():
             values = decision.distributions.statistics[name][key]
             rows.append([f"  {key.upper()}", *(round_cell(value, column) for value in values)])
-    rows.append(["projects", *(len(entry.portfolio.projects) for entry in entries)])
+    rows.append(
+        [f"{text.get_item_noun(instance)}s", *(len(entry.portfolio.projects) for entry in entries)]
+    )
     return Table(["shortlist", *(entry.letter for entry in entries)], rows)
 
 
 def _print_risk(decision: Decision, screen: Screen) -> None:
-    if sentences := risk_text.list_risk_sentences(decision):
+    if sentences := risk_text.list_risk_sentences(decision, names_options=True):
         screen.print()
         for sentence in sentences:
             screen.print_paragraph(sentence)
+
+
+def _print_groups(decision: Decision, screen: Screen) -> None:
+    for grouping in decision.groupings:
+        if chosen := board.get_chosen(decision):
+            screen.print()
+            screen.print_paragraph(f"{chosen.mark} by {grouping.name}:")
+            screen.print_table(board.build_group_table(decision.front.instance, grouping, [chosen]))
 
 
 def _print_spend(decision: Decision, screen: Screen) -> None:

@@ -96,7 +96,7 @@ export function renderButton(label, onClick, attributes) {
 export function renderSection(id, heading, note, ...children) {
   return html.section(
     { id, "aria-labelledby": `${id}-heading` },
-    html.h2({ id: `${id}-heading` }, heading),
+    html.h2({ id: `${id}-heading`, tabindex: -1 }, heading),
     note && html.p({ class: "note" }, note),
     children,
   );

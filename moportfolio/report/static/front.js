@@ -26,6 +26,7 @@ import {
   svg,
   truncateText,
 } from "#report/dom.js";
+import { parseTypedNumber } from "#report/numbers.js";
 
 const FRONT_CHART_HEIGHT = 380;
 const MAX_DRAWN_POINT_COUNT = 1200;
@@ -34,8 +35,10 @@ const MAX_CLICK_DISTANCE = 28;
 // Today's plan widens an axis by at most this multiple of the front's own range.
 const MAX_AXIS_EXTENSION = 1;
 
+const CROSS_SHAPE = "M0 -2L5 -7L7 -5L2 0L7 5L5 7L0 2L-5 7L-7 5L-2 0L-7 -5L-5 -7Z";
+
 function listTooltipLines(result, row) {
-  return [result.formatName(row), ...result.objectives.map((series) => `${series.name}: ${series.formatRow(row)}`)];
+  return [result.formatName(row), ...result.criteria.map((series) => `${series.name}: ${series.formatRow(row)}`)];
 }
 
 /** The extent of the front on one objective, widened to those `extraValues` that lie near it. */
@@ -107,7 +110,7 @@ function drawFrontChart(page, width) {
     .filter(({ anchor }) => isInside(anchor))
     .map(({ mark, anchor }) => ({ ...placeLabel(anchor.x, anchor.y, 25, 25), row: anchor.row, mark, anchor }));
   // An alternative outside the axes is drawn as an arrow at the edge, so that it cannot flatten the front.
-  const markers = result.alternatives.map(({ row, mark }) => {
+  const markers = result.alternatives.map(({ row, mark, fits }) => {
     const actual = locateRow(row);
     const [x, y] = [
       clampNumber(actual.x, frame.left + 8, frame.right - 8),
@@ -120,15 +123,16 @@ function drawFrontChart(page, width) {
       x,
       y,
       isClamped,
-      text: isClamped ? `${mark} (off the chart)` : mark,
+      fits,
+      text: `${mark}${fits ? "" : ": does not fit"}${isClamped ? " (off the chart)" : ""}`,
       angle: Math.atan2(actual.y - y, actual.x - x),
     };
   });
-  const renderMarker = ({ row, x, y, isClamped, text, angle }) => {
+  const renderMarker = ({ row, x, y, fits, isClamped, text, angle }) => {
     const label = placeLabel(x, y, CHARACTER_WIDTH * text.length + 4, 16);
-    const shape = isClamped ? "M8 0L-6 7L-3 0L-6 -7Z" : "M0 -7L7 0L0 7L-7 0Z";
+    const shape = isClamped ? "M8 0L-6 7L-3 0L-6 -7Z" : fits ? "M0 -7L7 0L0 7L-7 0Z" : CROSS_SHAPE;
     return svg.g(
-      { class: "alternative", "data-row": row },
+      { class: fits ? "alternative" : "alternative infeasible", "data-row": row },
       Math.hypot(label.x - x, label.y - y) > 30 && svg.line({ x1: x, y1: y, x2: label.x, y2: label.y }),
       svg.path({ d: shape, transform: `translate(${x} ${y}) rotate(${isClamped ? (angle * 180) / Math.PI : 0})` }),
       svg.text({ x: label.x, y: label.y, class: "halo centered" }, text),
@@ -269,6 +273,29 @@ function drawParallelChart(page, width) {
   );
 }
 
+function renderThresholdField(page, { name, sense, prefix, suffix }, index) {
+  const formatThreshold = () => page.state.thresholds.get(name)?.toLocaleString("en-US", { maximumFractionDigits: 20 });
+  const error = html.span({ class: "worse", role: "alert" });
+  const applyThreshold = ({ target }) => {
+    // In a column that counts millions, "120m" is 120.
+    const parsed = parseTypedNumber(target.value.trim().replace(new RegExp(`(?<=[\\d ])${suffix}$`, "i"), ""));
+    const isInvalid =
+      target.value.trim() !== "" &&
+      (!parsed || parsed.isPercent || (suffix && /[a-z]/i.test(target.value.toLowerCase().replace(suffix, ""))));
+    error.textContent = isInvalid ? "Type a number, such as 1,200." : "";
+    if (isInvalid) return;
+    page.setThreshold(name, parsed?.value ?? null);
+    target.value = formatThreshold() ?? "";
+  };
+  const unit = (prefix + suffix).trim();
+  return html.label(
+    { class: "field" },
+    html.span({}, `${truncateText(name, 48)} ${sense === "max" ? "at least" : "at most"}${unit && ` (${unit})`}`),
+    html.input({ id: `threshold-${index}`, type: "text", value: formatThreshold(), onchange: applyThreshold }),
+    error,
+  );
+}
+
 /** The section's content. Returns the elements, and a function that updates them for `page.state`. */
 export function createFrontPanel(page) {
   const { result, state } = page;
@@ -297,19 +324,7 @@ export function createFrontPanel(page) {
         page.updateState({ axes: state.axes.with(axisIndex, index), zoom: null }),
       ),
     );
-  const thresholds = result.objectives.map(({ name, sense }, index) =>
-    html.label(
-      { class: "field" },
-      html.span({}, `${truncateText(name, 28)} ${sense === "max" ? "at least" : "at most"}`),
-      html.input({
-        id: `threshold-${index}`,
-        type: "number",
-        step: "any",
-        value: state.thresholds.get(name),
-        onchange: ({ target }) => page.setThreshold(name, target.value),
-      }),
-    ),
-  );
+  const thresholds = result.criteria.map((series, index) => renderThresholdField(page, series, index));
   const matchCount = html.span({ id: "match-count", class: "note", role: "status" });
   const resetZoom = renderButton("Zoom out", () => page.updateState({ zoom: null }), { id: "zoom-out" });
   const updatePanel = () => {
@@ -323,6 +338,7 @@ export function createFrontPanel(page) {
   const legend = renderLegend([
     ["dot", "A portfolio"],
     result.alternatives.length > 0 && ["diamond", "Today's plan and its alternatives"],
+    result.alternatives.some(({ fits }) => !fits) && ["cross", "Breaks a limit or rule"],
     page.reference && ["dot reference", page.reference.name],
   ]);
   const elements = [

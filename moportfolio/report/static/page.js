@@ -1,5 +1,7 @@
 // The sections of one result and their shared state. The report and the application both show this.
 
+import { renderBoardSection } from "#report/board.js";
+import { renderDetailSection } from "#report/details.js";
 import { createRange, formatInteger, html, renderButton, renderSection, setChildren } from "#report/dom.js";
 import { createFrontPanel } from "#report/front.js";
 import { renderLinkSection } from "#report/links.js";
@@ -10,23 +12,34 @@ import {
   renderShortlistCard,
   VISIBLE_CHANGE_COUNT,
 } from "#report/portfolio.js";
+import { formatWeightRange, renderPrioritiesSection } from "#report/priorities.js";
 import { openProjectDialog, renderProjectSection } from "#report/projects.js";
+import { renderRankingSection } from "#report/ranking.js";
 import { listChanges } from "#report/result.js";
 import { renderRiskSection } from "#report/risk.js";
 import { renderScheduleSection } from "#report/schedule.js";
 import { renderOverflow, renderTable } from "#report/tables.js";
 
 const SECTION_LABELS = {
+  board: "The plan",
   "trade-offs": "Trade-offs",
   shortlist: "Shortlist",
+  priorities: "Priorities",
   schedule: "Schedule",
+  details: "Details",
   risk: "Uncertainty",
   today: "Today's plan",
+  "priority-list": "Priority list",
   limits: "Limits",
   projects: "Projects",
   rules: "Rules",
   record: "Record",
 };
+
+function focusSection(id) {
+  document.getElementById(id).scrollIntoView();
+  document.getElementById(`${id}-heading`).focus({ preventScroll: true });
+}
 
 export class ResultPage {
   /** @type {import("#report/result.js").Result} */
@@ -36,7 +49,8 @@ export class ResultPage {
 
   /**
    * `host` adapts the page to the report or the application. All its fields are optional:
-   * isLinkable, onStateChange(state), renderProjectActions(project), renderRemedyAction(text) and renderBanner().
+   * getLink(), hasOwnReason, onStateChange(state), renderBanner(), renderBoardActions(), renderPortfolioActions(row),
+   * renderPriorityControls(), renderProjectActions(project) and renderRemedyAction(text).
    */
   constructor(element, host) {
     this.element = element;
@@ -50,6 +64,9 @@ export class ResultPage {
       query: "",
       role: null,
       ganttQuery: "",
+      sort: null,
+      weights: [],
+      weightIndex: 0,
     };
     element.addEventListener("click", ({ target }) => {
       const project = this.result.projects.ids.indexOf(target.closest("[data-project]")?.dataset.project);
@@ -63,7 +80,10 @@ export class ResultPage {
     Object.assign(this.state, state);
     if (this.state.axes.some((index) => index >= result.objectives.length)) this.state.axes = [1, 0];
     for (const name of this.state.thresholds.keys()) {
-      if (!result.objectives.some((series) => series.name === name)) this.state.thresholds.delete(name);
+      if (!result.criteria.some((series) => series.name === name)) this.state.thresholds.delete(name);
+    }
+    if (this.state.weights.length !== result.objectives.length) {
+      Object.assign(this.state, { weights: result.objectives.map(() => 1 / result.objectives.length), weightIndex: 0 });
     }
     this.updaters = [];
     const { view } = result;
@@ -93,10 +113,17 @@ export class ResultPage {
             ),
           ]),
         ),
-      hasRows && [this.renderTradeOffs(), this.renderShortlist()],
+      hasRows && [
+        this.bindToSelection(html.div({}), renderBoardSection),
+        this.renderTradeOffs(),
+        this.renderShortlist(),
+      ],
+      this.hasPriorities() && renderPrioritiesSection(this),
       hasRows && view.schedule && this.bindToSelection(html.div({}), renderScheduleSection),
+      hasRows && view.details && this.bindToSelection(html.div({}), renderDetailSection),
       hasRows && view.risk && this.bindToSelection(html.div({}), renderRiskSection),
       view.today && this.renderToday(),
+      renderRankingSection(this),
       renderTableSection("limits", hasRows ? "Limits and their use" : "Limits"),
       renderProjectSection(this),
       renderTableSection("rules", "Rules"),
@@ -109,41 +136,65 @@ export class ResultPage {
       Object.entries(SECTION_LABELS)
         .filter(([id]) => document.getElementById(id))
         .map(([id, label]) =>
-          renderButton(label, () => document.getElementById(id).scrollIntoView(), { class: "link" }),
+          renderButton(id === "projects" && result.noun !== "project" ? "Variables" : label, () => focusSection(id), {
+            class: "link",
+          }),
         ),
     );
     for (const chart of this.element.querySelectorAll("responsive-chart")) chart.resizeTo(chart.clientWidth);
   }
 
-  /** Fill `element` from `render(page)`, now and whenever the selected or compared row changes. */
+  /** Fill `element` from `render(page)`, now and whenever the selection, the comparison or a threshold changes. */
   bindToSelection(element, render) {
     setChildren(element, render(this));
-    this.updaters.push(
-      (changes) => ("row" in changes || "comparedRow" in changes) && setChildren(element, render(this)),
-    );
+    const isAffected = (changes) => ["row", "comparedRow", "thresholds"].some((key) => key in changes);
+    this.updaters.push((changes) => isAffected(changes) && setChildren(element, render(this)));
     return element;
   }
 
   updateState(changes) {
+    // Sections above the focused control may change their height, which must not move it.
+    const anchor =
+      document.activeElement.closest("#priorities") ?? this.element.querySelector("#front:hover, #front:focus");
+    const top = anchor?.getBoundingClientRect().top;
+    if (changes.weights && changes.row === this.state.row) delete changes.row;
     Object.assign(this.state, changes);
     this.numberMessage = null;
     for (const update of this.updaters) update(changes);
+    if (anchor) scrollBy(0, anchor.getBoundingClientRect().top - top);
     this.host.onStateChange?.(this.state);
   }
 
-  /** Set or clear a threshold, and select the nearest portfolio that meets all thresholds. */
-  setThreshold(name, text) {
+  hasPriorities() {
+    return this.result.objectives.length > 1 && this.result.rowCount > 1;
+  }
+
+  formatWeightRange(project) {
+    return this.hasPriorities() && formatWeightRange(this, project);
+  }
+
+  /** Return the arguments of `Decision.choose` that reproduce the selection. */
+  getChosen() {
     const { result, state } = this;
-    if (text === "") state.thresholds.delete(name);
-    else state.thresholds.set(name, Number(text));
+    return {
+      portfolio: state.row < result.rowCount ? result.getNumber(state.row) : result.findFeatured(state.row)?.mark,
+      thresholds: Object.fromEntries(state.thresholds),
+    };
+  }
+
+  /** Set a threshold, or clear it with null, and select the nearest portfolio that meets all thresholds. */
+  setThreshold(name, value) {
+    const { result, state } = this;
+    const { thresholds } = state;
+    if (value === null) thresholds.delete(name);
+    else thresholds.set(name, value);
     const rows = this.listMatchingRows();
-    this.updateState(
-      !rows.length || rows.includes(state.row) ? {} : { row: result.findNearestRow(result.getPoint(state.row), rows) },
-    );
+    const isKept = !rows.length || rows.includes(state.row);
+    this.updateState({ thresholds, row: isKept ? state.row : result.findNearestRow(result.getPoint(state.row), rows) });
   }
 
   listMatchingRows() {
-    const tests = this.result.objectives
+    const tests = this.result.criteria
       .filter(({ name }) => this.state.thresholds.has(name))
       .map(({ name, sense, values }) => {
         const threshold = this.state.thresholds.get(name);
@@ -201,7 +252,7 @@ export class ResultPage {
     this.updaters.push(updatePanel);
     updatePanel();
     const note = [
-      "Each point is a portfolio: a set of projects to fund. ",
+      `Each point is a portfolio: ${result.noun === "project" ? "a set of projects to fund" : "a value for every variable"}. `,
       html.span({ class: "screen" }, "Click one to see it, or drag to zoom. "),
       result.view.sampling_note,
     ];
@@ -224,7 +275,7 @@ export class ResultPage {
     markSelectedCard();
     return renderSection(
       "shortlist",
-      hasCards ? "Shortlist" : "What it funds",
+      hasCards ? "Shortlist" : "What it selects",
       shortlist.length > 1 && "Portfolios that really differ. Each is set against the one before it.",
       hasCards && html.div({ class: "cards" }, cards),
       this.bindToSelection(html.div({}), renderPortfolioProjects),
@@ -236,7 +287,7 @@ export class ResultPage {
     const { sentences, recovery } = result.view.today;
     const { alternatives } = result;
     const totals = {
-      header: ["Total", ...alternatives.map(({ mark }) => mark)],
+      header: ["Total", ...alternatives.map(({ mark, fits }) => (fits ? mark : `${mark} (does not fit)`))],
       rows: [
         ...result.columns.map((series) => [series.name, ...alternatives.map(({ row }) => series.formatRow(row))]),
         ["Projects", ...alternatives.map(({ row }) => formatInteger(result.getChoices(row).size))],
@@ -270,5 +321,5 @@ export class ResultPage {
   }
 }
 
-/** The card that a page opens on: the middle one, which balances the objectives. */
-export const getDefaultRow = (result) => result.shortlist[result.shortlist.length >> 1]?.row ?? 0;
+/** The row that a page opens on: the chosen portfolio, which by default is the best compromise. */
+export const getDefaultRow = (result) => result.findMarked(result.view.board.chosen)?.row ?? 0;

@@ -42,7 +42,7 @@ export function renderShortlistCard(page, { row, mark, label, notes, change }) {
       columns.map((series) =>
         html.div({ class: series.sense && "objective" }, html.dt({}, series.name), html.dd({}, series.formatRow(row))),
       ),
-      html.div({}, html.dt({}, "Projects"), html.dd({}, formatInteger(result.getChoices(row).size))),
+      html.div({}, html.dt({}, `${result.noun}s`), html.dd({}, formatInteger(result.getChoices(row).size))),
     ),
     change && [
       html.p({}, html.b({}, `Against ${change.against}`), `, it ${change.counts}.`),
@@ -53,7 +53,7 @@ export function renderShortlistCard(page, { row, mark, label, notes, change }) {
   );
 }
 
-function renderLimitUse(limit, row) {
+export function renderLimitUse(limit, row) {
   const value = limit.values[row];
   const isViolated = limit.violated_rows.includes(row);
   const share = limit.max_value > 0 ? value / limit.max_value : null;
@@ -89,6 +89,11 @@ function listRowOptions(result, ...rows) {
   ]);
 }
 
+export function renderRowSelect(page, id) {
+  const { row } = page.state;
+  return renderSelect(id, "Show", listRowOptions(page.result, row), row, (value) => page.updateState({ row: value }));
+}
+
 export function renderPortfolioSummary(page) {
   const {
     result,
@@ -108,9 +113,7 @@ export function renderPortfolioSummary(page) {
     !isSingle &&
       html.div(
         { class: "controls screen" },
-        renderSelect("selected-row", "Show", listRowOptions(result, row), row, (value) =>
-          page.updateState({ row: value }),
-        ),
+        renderRowSelect(page, "selected-row"),
         html.label(
           { class: "field narrow" },
           html.span({}, "or number"),
@@ -128,6 +131,10 @@ export function renderPortfolioSummary(page) {
       columns.map((series) =>
         html.div({ class: series.sense && "objective" }, html.dt({}, series.name), html.dd({}, series.formatRow(row))),
       ),
+    ),
+    html.dl(
+      { id: "selected-chances", class: "totals" },
+      result.chances.map((series) => html.div({}, html.dt({}, series.name), html.dd({}, series.formatRow(row)))),
     ),
     html.div(
       { id: "selected-limits" },
@@ -217,15 +224,18 @@ function downloadPortfolio(result, row) {
       .replace(/^[=+\-@\t\r]/, "'$&")
       .replaceAll('"', '""')}"`;
   const fieldCount = result.view.variables ? 4 : 2;
-  const lines = [...result.getChoices(row)].map(([project, variable]) => [
-    ids[project],
-    names[project],
-    result.getOption(variable),
-    result.getStart(variable),
-  ]);
-  const text = [["id", "name", "option", "start"], ...lines]
-    .map((cells) => cells.slice(0, fieldCount).map(quoteCell).join(","))
-    .join("\r\n");
+  const formatLine = (texts, amounts) => [...texts.slice(0, fieldCount).map(quoteCell), ...amounts].join(",");
+  const lines = [...result.getChoices(row)].map(([project, choice]) =>
+    formatLine(
+      [ids[project], names[project], result.getOption(choice), result.getStart(choice)],
+      result.amounts.map((series) => result.getAmount(series, choice).toFixed(Math.min(series.decimals, 100))),
+    ),
+  );
+  const header = formatLine(
+    ["id", "name", "option", "start"],
+    result.amounts.map(({ name }) => quoteCell(name)),
+  );
+  const text = [header, ...lines].join("\r\n");
   downloadBlob(
     new Blob([`\ufeff${text}\r\n`], { type: "text/csv" }),
     `portfolio-${result.findFeatured(row)?.mark ?? result.getNumber(row)}.csv`,
@@ -244,7 +254,7 @@ export function renderPortfolioProjects(page) {
     detail: result.formatChoice(variable),
   }));
   const copyLink = async ({ target }) => {
-    await navigator.clipboard.writeText(location.href);
+    await navigator.clipboard.writeText(page.host.getLink());
     target.textContent = "Link copied";
   };
   return [
@@ -253,11 +263,11 @@ export function renderPortfolioProjects(page) {
       {},
       html.div(
         { class: "toolbar" },
-        html.h3({ id: "selected-count" }, `${result.formatName(row)}: ${formatCount(entries.length, "project")}`),
+        html.h3({ id: "selected-count" }, `${result.formatName(row)}: ${formatCount(entries.length, result.noun)}`),
         html.div(
           { class: "controls screen" },
           renderButton("Download CSV", () => downloadPortfolio(result, row), { id: "download-portfolio" }),
-          page.host.isLinkable && renderButton("Copy link", copyLink, { id: "copy-link" }),
+          page.host.getLink && renderButton("Copy link", copyLink, { id: "copy-link" }),
         ),
       ),
       renderProjectList("selected-projects", entries, VISIBLE_PROJECT_COUNT),

@@ -20,6 +20,8 @@ const MAX_LISTED_PROJECT_COUNT = 5000;
 // Each chunk is laid out only when it scrolls into view, and stays visible to the browser's find.
 const CHUNK_ROW_COUNT = 50;
 const MAX_INLINE_AMOUNT_COUNT = 3;
+const COLLATOR = new Intl.Collator("en", { numeric: true });
+const searchTexts = new WeakMap();
 const ROLE_LABELS = {
   required: "Required",
   every: "In every one",
@@ -33,25 +35,100 @@ export function renderProjectLink(id, name) {
   return html.button({ type: "button", class: "link", "data-project": id }, name);
 }
 
-/** Return the indices of the projects whose name or id contains every word of `query`. */
-export function searchProjects({ ids, names }, query) {
+/** Return the indices of the projects whose name, id or other text contains every word of `query`. */
+export function searchProjects(projects, query) {
+  const { ids, names, text_columns: columns = [] } = projects;
   const words = normalizeText(query).split(/\s+/).filter(Boolean);
-  return createRange(ids.length).filter((project) =>
-    words.every((word) => normalizeText(`${names[project]} ${ids[project]}`).includes(word)),
+  if (!words.length) return createRange(ids.length);
+  if (!searchTexts.has(projects)) {
+    const listTexts = (index) => [
+      names[index],
+      ids[index],
+      ...columns.map(({ labels, codes }) => labels[codes[index]]),
+    ];
+    searchTexts.set(
+      projects,
+      ids.map((_, index) => normalizeText(listTexts(index).join(" "))),
+    );
+  }
+  const texts = searchTexts.get(projects);
+  return createRange(ids.length).filter((project) => words.every((word) => texts[project].includes(word)));
+}
+
+/** Say that a list is filtered. It stays on paper, where the search field does not. */
+export function renderFilterNote(conditions, shownCount, count, noun) {
+  const stated = conditions.filter(Boolean).join(" and ");
+  return (
+    stated &&
+    html.p(
+      { class: "caution filter" },
+      `Filtered to ${formatInteger(shownCount)} of ${formatCount(count, noun)}: ${stated}.`,
+    )
   );
 }
 
-function renderProjectTable(page, projectIndices) {
-  const { result } = page;
+/** The portfolios that get a column: the shortlist, today's plan, and any other selected one. */
+function listColumnRows({ result, state }) {
+  return [...new Set([...result.shortlist, ...result.alternatives.slice(0, 1), state].map(({ row }) => row))];
+}
+
+function renderProjectTable(page, projectIndices, onSort) {
+  const { result, state } = page;
   const { ids, names, core_index: coreIndex, roles, columns } = result.projects;
   const amounts =
     columns.length > MAX_INLINE_AMOUNT_COUNT + 1
       ? columns.slice(0, Math.min(MAX_INLINE_AMOUNT_COUNT, result.objectives.length))
       : columns;
-  const featured = [...result.shortlist, ...result.alternatives.slice(0, 1)].map(({ row, mark }) => ({
-    mark,
-    choices: result.getChoices(row),
-  }));
+  const featured = (result.rowCount ? listColumnRows(page) : result.alternatives.slice(0, 1).map(({ row }) => row)).map(
+    (row) => ({
+      mark: result.findFeatured(row)?.mark ?? `No. ${result.getNumber(row)}`,
+      choices: result.getChoices(row),
+    }),
+  );
+  // Numbers sort from the largest, and names from A.
+  const createComparator = (getKey) => {
+    const keys = ids.map((_, project) => getKey(project));
+    return (first, second) => keys[second] - keys[first];
+  };
+  /** @type {{heading: string, className?: string, getKey?: (project: number) => number}[]} */
+  const headings = [
+    { heading: result.noun },
+    coreIndex && { heading: "Core index", getKey: (project) => coreIndex[project] },
+    ...amounts.map(({ name, texts }) => ({
+      heading: name,
+      className: "number amount",
+      getKey: (project) => Number(texts[project].replace(/[^-\d.]/g, "")),
+    })),
+    ...featured.map(({ mark, choices }) => ({
+      heading: mark,
+      className: "membership",
+      getKey: (project) => Number(choices.has(project)),
+    })),
+  ].filter(Boolean);
+  const sorted = headings.find(({ heading }) => heading === (state.sort?.heading ?? "Core index"));
+  const isReversed = Boolean(state.sort?.isReversed);
+  if (sorted) {
+    const compare = sorted.getKey
+      ? createComparator(sorted.getKey)
+      : (first, second) => COLLATOR.compare(names[first], names[second]);
+    projectIndices.sort((first, second) => (isReversed ? compare(second, first) : compare(first, second)));
+  }
+  const renderHeading = (entry, index) =>
+    html.th(
+      {
+        class: entry.className,
+        "aria-sort": entry === sorted && (isReversed === !entry.getKey ? "descending" : "ascending"),
+      },
+      renderButton(
+        entry.heading,
+        () => onSort({ heading: entry.heading, isReversed: entry === sorted && !isReversed }),
+        {
+          id: `sort-${index}`,
+          class: "link",
+          title: "Sort",
+        },
+      ),
+    );
   const hasStarts = Boolean(result.view.periods);
   const renderMembership = ({ choices }, project) =>
     html.td(
@@ -99,23 +176,14 @@ function renderProjectTable(page, projectIndices) {
   return [
     html.table(
       { id: "project-table", style },
-      html.thead(
-        {},
-        html.tr(
-          {},
-          html.th({}, "Project"),
-          coreIndex && html.th({}, "Core index"),
-          amounts.map(({ name }) => html.th({ class: "number amount" }, name)),
-          featured.map(({ mark }) => html.th({ class: "membership" }, mark)),
-        ),
-      ),
+      html.thead({}, html.tr({}, headings.map(renderHeading))),
       chunks.map((chunk) => html.tbody({ style: { "--row-count": chunk.length } }, chunk.map(renderRow))),
     ),
-    !projectIndices.length && html.p({ class: "note" }, "No project matches."),
+    !projectIndices.length && html.p({ class: "note" }, `No ${result.noun} matches.`),
     projectIndices.length > MAX_LISTED_PROJECT_COUNT &&
       html.p(
         { class: "caution" },
-        `These are the first ${formatInteger(MAX_LISTED_PROJECT_COUNT)} of ${formatCount(projectIndices.length, "project")}. Search to reach the others.`,
+        `These are the first ${formatInteger(MAX_LISTED_PROJECT_COUNT)} of ${formatCount(projectIndices.length, result.noun)}. Search to reach the others.`,
       ),
     amounts.length < columns.length &&
       renderLazyDetails({}, html.summary({}, "The other amounts of each project"), renderAllAmounts),
@@ -126,16 +194,24 @@ export function renderProjectSection(page) {
   const { result, state } = page;
   const { core_index: coreIndex, roles } = result.projects;
   const content = html.div({});
+  let shownRows;
   const updateTable = () => {
     const matches = searchProjects(result.projects, state.query).filter(
       (project) => !state.role || roles[project] === state.role,
     );
+    const conditions = [
+      state.query.trim() && `matching “${state.query.trim()}”`,
+      ROLE_LABELS[state.role]?.toLowerCase(),
+    ];
+    const sortTable = (sort) => {
+      state.sort = sort;
+      updateTable();
+    };
+    shownRows = listColumnRows(page).join();
     setChildren(
       content,
-      renderProjectTable(
-        page,
-        coreIndex ? matches.sort((first, second) => coreIndex[second] - coreIndex[first]) : matches,
-      ),
+      renderFilterNote(conditions, matches.length, result.projects.ids.length, result.noun),
+      renderProjectTable(page, matches, sortTable),
     );
     for (const button of roleButtons) button.ariaPressed = button.dataset.role === state.role;
   };
@@ -163,14 +239,22 @@ export function renderProjectSection(page) {
     },
   });
   updateTable();
+  // A long table is rebuilt only once the selection rests.
+  let timer;
+  page.updaters.push(() => {
+    clearTimeout(timer);
+    if (shownRows === listColumnRows(page).join()) return;
+    if (result.projects.ids.length <= CHUNK_ROW_COUNT) updateTable();
+    else timer = setTimeout(() => content.isConnected && updateTable(), 300);
+  });
   return renderSection(
     "projects",
-    coreIndex ? "Which projects belong" : "Projects",
+    coreIndex ? `Which ${result.noun}s belong` : `The ${result.noun}s`,
     coreIndex && result.view.core_meaning,
     html.div(
       { class: "toolbar" },
       html.div({ id: "roles" }, roleButtons),
-      html.label({ class: "field screen" }, html.span({}, "Search projects"), search),
+      html.label({ class: "field screen" }, html.span({}, `Search ${result.noun}s`), search),
     ),
     content,
   );
@@ -203,15 +287,19 @@ export function openProjectDialog(page, project) {
       names[project] !== ids[project] && renderFact("Id", ids[project]),
       coreIndex && renderFact("Core index", formatShare(coreIndex[project])),
       columns.map(({ name, texts }) => renderFact(name, texts[project])),
+      result.projects.text_columns.map(
+        ({ name, labels, codes }) => labels[codes[project]] && renderFact(name, labels[codes[project]]),
+      ),
     ),
     html.p({ class: "chips" }, result.featured.map(renderMembership)),
     roles &&
       html.p(
         { id: "project-reason" },
-        html.b({}, roleSentences[roles[project]]),
+        !page.host.hasOwnReason && html.b({}, roleSentences[roles[project]]),
         " ",
         result.view.forcing_costs?.find(([id]) => id === ids[project])?.[1],
       ),
+    html.p({ id: "project-weights" }, page.formatWeightRange(project)),
     page.host.renderProjectActions?.(project),
   );
 }

@@ -3,12 +3,24 @@
 
 import { computeExtent, createRange, formatInteger, formatUnits, sumNumbers } from "#report/dom.js";
 
+const addUnit = (number, { prefix, suffix }) => number.replace(/^-?/, (sign) => sign + prefix) + suffix;
+const numberFormats = new Map();
+
+/** Return a function that formats numbers with the `decimals`, `prefix` and `suffix` of `column`. */
+function createAmountFormatter(column) {
+  const decimals = Math.min(column.decimals, 20);
+  const options = { minimumFractionDigits: decimals, maximumFractionDigits: Math.max(2, decimals) };
+  if (!numberFormats.has(decimals))
+    numberFormats.set(decimals, new Intl.NumberFormat("en-US", { ...options, signDisplay: "negative" }));
+  return (value) => addUnit(numberFormats.get(decimals).format(value), column);
+}
+
 /** The exact total of one column for each row. Parsed on first use, since most are never shown. */
 export class Series {
   /** @type {number} */
   decimals;
-  /** @type {string | undefined} */
-  suffix;
+  prefix = "";
+  suffix = "";
   /** @type {"max" | "min" | undefined} */
   sense;
   #text;
@@ -31,7 +43,12 @@ export class Series {
   }
 
   formatRow(row) {
-    return formatUnits(this.units[row], this.decimals) + (this.suffix ?? "");
+    return addUnit(formatUnits(this.units[row], this.decimals), this);
+  }
+
+  /** Format any number as an amount of this column. */
+  formatValue(value) {
+    return createAmountFormatter(this)(value);
   }
 
   /** Return the signed text of this row minus `otherRow` of `other`, and whether that is an improvement. */
@@ -41,7 +58,7 @@ export class Series {
     const difference = scaleUnits(this, row) - scaleUnits(other, otherRow);
     const tone =
       this.sense && difference !== 0n ? (difference > 0n === (this.sense === "max") ? "better" : "worse") : "";
-    return { text: (difference > 0n ? "+" : "") + formatUnits(difference, decimals), tone };
+    return { text: (difference > 0n ? "+" : "") + addUnit(formatUnits(difference, decimals), this), tone };
   }
 }
 
@@ -68,6 +85,38 @@ export class Result {
     this.shortlist = view.featured.filter((entry) => entry.row < this.rowCount);
     this.alternatives = view.featured.filter((entry) => entry.row >= this.rowCount);
     this.todayRow = this.alternatives[0]?.row;
+    this.noun = view.noun;
+    const createSeries = (column) => column && new Series(column);
+    this.amounts = view.amounts.map(createSeries); // by variable
+    this.chances = view.risk?.chances.map(createSeries) ?? [];
+    this.criteria = [...this.objectives, ...this.chances]; // what a threshold may bound
+    this.groupings = view.board.groupings.map(({ name, groups }) => ({
+      name,
+      groups: groups.map(({ label, totals }) => ({ label, totals: totals.map(createSeries) })),
+    }));
+    this.budgets = (view.schedule?.budgets ?? []).map((budget) => ({
+      ...budget,
+      spend: budget.spend.map(createSeries),
+      formatAmount: createAmountFormatter(budget),
+    }));
+  }
+
+  findMarked(mark) {
+    return this.featured.find((entry) => entry.mark === mark);
+  }
+
+  getFirstVariable(project) {
+    return this.view.variables?.offsets[project] ?? project;
+  }
+
+  /** Return the variables of a choice: one, and with a finely divided quantity its increments too. */
+  getParts(choice) {
+    return typeof choice === "string" ? choice.split(" ").map(Number) : [choice];
+  }
+
+  /** Return the amount of one of `amounts` for a choice. */
+  getAmount(series, choice) {
+    return sumNumbers(this.getParts(choice).map((variable) => series.values[variable]));
   }
 
   getNumber(row) {
@@ -85,7 +134,7 @@ export class Result {
     return entry ? `Portfolio ${entry.mark} (${number})` : `Portfolio ${number}`;
   }
 
-  /** Return a map from each chosen project's index to its variable, which is one option and start. */
+  /** Return a map from each chosen project's index to its choice: an option, a start and a quantity. */
   getChoices(row) {
     const { row_width: width, variables } = this.view;
     const choices = new Map();
@@ -95,22 +144,36 @@ export class Result {
         bits;
         bits >>= 1, variable++
       ) {
-        if (bits & 1) choices.set(variables?.projects[variable] ?? variable, variable);
+        if (!(bits & 1)) continue;
+        const project = variables?.projects[variable] ?? variable;
+        choices.set(project, choices.has(project) ? `${choices.get(project)} ${variable}` : variable);
       }
     }
     return choices;
   }
 
-  getOption(variable) {
-    return this.view.variables?.options[variable] ?? null;
+  /** Return the option and the quantity as text, or null if the project has neither. */
+  getOption(choice) {
+    const { options, quantities } = this.view.variables ?? {};
+    const parts = this.getParts(choice);
+    const quantity = quantities && sumNumbers(parts.map((variable) => quantities[variable]));
+    const texts = [
+      options?.[parts[0]],
+      quantity && `${this.noun === "project" ? "×" : "="} ${Number(quantity.toPrecision(15))}`,
+    ];
+    return texts.filter(Boolean).join(" ") || null;
   }
 
-  getStart(variable) {
-    return this.view.periods?.[this.view.variables.starts[variable]] ?? null;
+  getStartIndex(choice) {
+    return this.view.variables.starts[this.getParts(choice)[0]];
   }
 
-  formatChoice(variable) {
-    return [this.getOption(variable), this.getStart(variable)].filter((text) => text !== null).join(", ");
+  getStart(choice) {
+    return this.view.periods?.[this.getStartIndex(choice)] ?? null;
+  }
+
+  formatChoice(choice) {
+    return [this.getOption(choice), this.getStart(choice)].filter((text) => text !== null).join(", ");
   }
 
   /** Return the row among `rows` that is nearest to `point`, a map from objective name to total. */

@@ -1,4 +1,4 @@
-// The outcome distribution of each featured portfolio, and the projects behind its downside.
+// The outcome distribution of the shortlist and of the selected portfolio, and the projects behind its downside.
 
 import {
   CHARACTER_WIDTH,
@@ -9,8 +9,9 @@ import {
   renderLegend,
   renderSvg,
 } from "#report/chart.js";
-import { computeExtent, html, renderSection, svg } from "#report/dom.js";
+import { computeExtent, createRange, html, renderSection, svg } from "#report/dom.js";
 import { renderProjectLink } from "#report/projects.js";
+import { Series } from "#report/result.js";
 import { renderMeter, renderTable } from "#report/tables.js";
 
 const DISTRIBUTION_ROW_HEIGHT = 58;
@@ -58,7 +59,7 @@ function drawDistributions(page, entries, width) {
 }
 
 function renderContributors({ mark, profile: { column, contributors } }) {
-  const largest = Math.max(...contributors.map(({ amount }) => Math.abs(amount)));
+  const largest = Math.max(...contributors.map(([, , amount]) => Math.abs(amount)));
   return (
     contributors.length > 0 &&
     html.div(
@@ -66,7 +67,7 @@ function renderContributors({ mark, profile: { column, contributors } }) {
       html.h4({}, `What drives the bad outcomes of ${column} in ${mark}`),
       html.ul(
         { class: "limit-list" },
-        contributors.map(({ id, name, amount, text }) =>
+        contributors.map(([id, name, amount, text]) =>
           html.li(
             {},
             renderProjectLink(id, name),
@@ -82,13 +83,26 @@ function renderContributors({ mark, profile: { column, contributors } }) {
 export function renderRiskSection(page) {
   const { result, state } = page;
   const { sentences, overruns, profiles } = result.view.risk;
-  const renderColumn = ({ name: column, entries: columnProfiles }, columnIndex) => {
-    const entries = result.shortlist.map(({ row, mark }, index) => ({
-      row,
-      mark,
-      profile: { column, ...columnProfiles[index] },
-    }));
-    const selected = entries.find(({ row }) => row === state.row) ?? entries[0];
+  const rows = [...new Set([...result.shortlist, state].map(({ row }) => row))];
+  const renderColumn = (view, columnIndex) => {
+    const { name: column, extents, bins } = view;
+    view.series ??= view.statistics.map((statistic) => new Series(statistic));
+    const entries = rows.map((row) => {
+      const [[low, high], count] = [extents[row], bins[row].length];
+      const [, p10, p50, p90] = view.series.map(({ values }) => values[row]);
+      const profile = {
+        column,
+        bin_edges: createRange(count + 1).map((index) => low + ((high - low) * index) / count),
+        bin_shares: bins[row],
+        p10,
+        p50,
+        p90,
+        texts: view.series.map((series) => series.formatRow(row)),
+        contributors: view.contributors[row] ?? [],
+      };
+      return { row, mark: result.findFeatured(row)?.mark ?? `No. ${result.getNumber(row)}`, profile };
+    });
+    const selected = entries.find(({ row }) => row === state.row);
     return [
       html.h3({}, column),
       html.div(

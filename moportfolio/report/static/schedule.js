@@ -1,6 +1,15 @@
 // The selected portfolio over time: spend against each budget, and a Gantt chart.
 
-import { CHARACTER_WIDTH, computeTicks, createScale, renderChart, renderLegend, renderSvg } from "#report/chart.js";
+import {
+  CHARACTER_WIDTH,
+  computeTicks,
+  createScale,
+  hideTooltip,
+  renderChart,
+  renderLegend,
+  renderSvg,
+  showTooltip,
+} from "#report/chart.js";
 import {
   computeExtent,
   createRange,
@@ -15,16 +24,17 @@ import {
   sumNumbers,
   svg,
 } from "#report/dom.js";
-import { renderProjectLink, searchProjects } from "#report/projects.js";
-import { Series } from "#report/result.js";
+import { renderFilterNote, renderProjectLink, searchProjects } from "#report/projects.js";
 import { renderLazyDetails, renderOverflow, renderTable } from "#report/tables.js";
 
 const SPEND_CHART_HEIGHT = 230;
 const VISIBLE_GANTT_ROW_COUNT = 60;
 const VISIBLE_BUDGET_COUNT = 2;
+const MAX_GROUPING_COUNT = 6;
+const MAX_PHONE_PERIOD_COUNT = 12; // with more, a phone shows an amount only on a tap
 
 /** Return one budget's figures for each period, and then for later spend. A missing figure is null. */
-function computeBudgetUse(budget, row) {
+export function computeBudgetUse(budget, row) {
   let [carried, earlierSpend] = [0, 0];
   return budget.spend.map((series, index) => {
     const spend = series && series.values[row] - (budget.is_spend_cumulative ? earlierSpend : 0);
@@ -92,12 +102,6 @@ function drawSpendChart(periods, budget, row, width) {
 }
 
 function renderBudget(periods, budget, row, budgetIndex) {
-  const { decimals } = budget;
-  const format = new Intl.NumberFormat("en-US", {
-    minimumFractionDigits: decimals,
-    maximumFractionDigits: Math.max(2, decimals),
-    signDisplay: "negative",
-  });
   const fields = [
     ["cap", "Budget"],
     budget.has_carry_over && ["carried", "Carried in"],
@@ -107,7 +111,7 @@ function renderBudget(periods, budget, row, budgetIndex) {
   const header = ["Period", ...fields.map(([, heading]) => heading)];
   const rows = computeBudgetUse(budget, row).map((period, index) => [
     periods[index] ?? "Later",
-    ...fields.map(([key]) => (period[key] === null ? "" : format.format(period[key]))),
+    ...fields.map(([key]) => (period[key] === null ? "" : budget.formatAmount(period[key]))),
   ]);
   return html.div(
     { class: "budget" },
@@ -128,21 +132,31 @@ function renderBudget(periods, budget, row, budgetIndex) {
   );
 }
 
+/** The text columns that split the projects into a readable number of groups, the most even first. */
+const listGroupings = (result) =>
+  result.projects.text_columns
+    .filter((column) => column.largest_group_size)
+    .sort((first, second) => first.largest_group_size - second.largest_group_size)
+    .slice(0, MAX_GROUPING_COUNT);
+
 function renderGantt(page) {
   const { result, state } = page;
-  const { periods, variables, schedule } = result.view;
+  const { periods, schedule } = result.view;
   const { ids, names } = result.projects;
   const today =
     result.todayRow === undefined || state.row === result.todayRow ? new Map() : result.getChoices(result.todayRow);
   const matches = new Set(searchProjects(result.projects, state.ganttQuery));
-  const entries = [...result.getChoices(state.row)]
+  const choices = result.getChoices(state.row);
+  const entries = [...choices]
     .filter(([project]) => matches.has(project))
     .map(([project, variable]) => {
-      const start = variables.starts[variable];
+      const [start, parts] = [result.getStartIndex(variable), result.getParts(variable)];
       const amounts = createRange(periods.length + 1).fill(0);
-      for (const [offset, amount] of schedule.profiles[schedule.profile_indices[variable]].entries())
-        amounts[Math.min(start + offset, periods.length)] += amount;
-      return { project, variable, start, end: schedule.ends[variable], amounts, total: sumNumbers(amounts) };
+      for (const part of parts) {
+        for (const [offset, amount] of schedule.profiles[schedule.profile_indices[part]].entries())
+          amounts[Math.min(start + offset, periods.length)] += amount;
+      }
+      return { project, variable, start, end: schedule.ends[parts[0]], amounts, total: sumNumbers(amounts) };
     })
     .sort((first, second) => first.start - second.start || second.total - first.total);
   const labels = entries.some(({ end }) => end > periods.length) ? [...periods, "Later"] : periods;
@@ -155,6 +169,7 @@ function renderGantt(page) {
         {
           class: className,
           title: `${label}: ${formatDecimal(amounts[index])}`,
+          onclick: (event) => showTooltip(event, [event.currentTarget.title]),
           style: { "--intensity": Math.abs(amounts[index]) / peak },
         },
         amounts[index] !== 0 && html.span({}, formatCompact(amounts[index])),
@@ -162,7 +177,7 @@ function renderGantt(page) {
     });
   };
   const renderEntry = ({ project, variable, start, end, amounts }) => {
-    const previousStart = variables.starts[today.get(project)];
+    const previousStart = today.has(project) ? result.getStartIndex(today.get(project)) : undefined;
     const details = [
       result.getOption(variable),
       previousStart !== undefined && previousStart !== start && `was ${periods[previousStart]}`,
@@ -193,22 +208,32 @@ function renderGantt(page) {
     );
     return renderLazyDetails({ class: "gantt-group" }, summary, () => members.map(renderEntry));
   };
-  const grouping = !state.ganttQuery && schedule.groupings.find(({ name }) => name === state.grouping);
+  const grouping = !state.ganttQuery && listGroupings(result).find(({ name }) => name === state.grouping);
   const getGroupTotal = ([, members]) => sumNumbers(members.map(({ total }) => total));
   const body = grouping
     ? [...Map.groupBy(entries, ({ project }) => grouping.labels[grouping.codes[project]])]
         .sort((first, second) => getGroupTotal(second) - getGroupTotal(first))
         .map(renderGroup)
     : renderOverflow(entries, VISIBLE_GANTT_ROW_COUNT, (items) => items.map(renderEntry));
-  return html.div(
-    { id: "gantt", class: labels.length > 6 && "dense", style: { "--period-count": labels.length } },
-    html.div(
-      { class: "gantt-row gantt-header" },
-      html.span({}, formatCount(entries.length, "project")),
-      labels.map((label) => html.span({}, html.span({}, label))),
-    ),
-    body,
+  const header = html.div(
+    { class: "gantt-row gantt-header" },
+    html.span({}, formatCount(entries.length, "project")),
+    labels.map((label) => html.span({}, html.span({}, label))),
   );
+  const query = state.ganttQuery.trim();
+  return [
+    renderFilterNote([query && `matching “${query}”`], entries.length, choices.size, "project"),
+    html.div(
+      {
+        id: "gantt",
+        class: labels.length > MAX_PHONE_PERIOD_COUNT && "dense",
+        style: { "--period-count": labels.length },
+        onpointerleave: ({ pointerType }) => pointerType === "mouse" && hideTooltip(),
+      },
+      html.div({ class: "gantt-head" }, header),
+      html.div({ class: "gantt-body" }, body),
+    ),
+  ];
 }
 
 export function renderScheduleSection(page) {
@@ -216,18 +241,14 @@ export function renderScheduleSection(page) {
   const { periods, schedule } = result.view;
   if (state.grouping === undefined)
     state.grouping =
-      result.projects.ids.length > 2 * VISIBLE_GANTT_ROW_COUNT ? (schedule.groupings[0]?.name ?? null) : null;
-  result.budgets ??= schedule.budgets.map((budget) => ({
-    ...budget,
-    spend: budget.spend.map((series) => series && new Series(series)),
-  }));
+      result.projects.ids.length > 2 * VISIBLE_GANTT_ROW_COUNT ? (listGroupings(result)[0]?.name ?? null) : null;
   const { budgets } = result;
   const gantt = html.div({}, renderGantt(page));
   const updateGantt = (changes) => {
     Object.assign(state, changes);
     setChildren(gantt, renderGantt(page));
   };
-  const groupingOptions = [[null, "Nothing"], ...schedule.groupings.map(({ name }) => [name, name])];
+  const groupingOptions = [[null, "Nothing"], ...listGroupings(result).map(({ name }) => [name, name])];
   return renderSection(
     "schedule",
     `Schedule of ${result.formatName(state.row)}`,
@@ -248,7 +269,7 @@ export function renderScheduleSection(page) {
       ),
       html.div(
         { class: "controls inline screen" },
-        schedule.groupings.length > 0 &&
+        listGroupings(result).length > 0 &&
           renderSelect("gantt-grouping", "Group by", groupingOptions, state.grouping, (grouping) =>
             updateGantt({ grouping }),
           ),
