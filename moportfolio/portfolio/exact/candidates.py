@@ -1,7 +1,6 @@
 """Verifies solutions on their way into the archive."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,18 +8,20 @@ import numpy as np
 from moportfolio.core.bitsets import unpack_bits
 from moportfolio.core.deadline import Deadline
 from moportfolio.portfolio.formulation.builder import Formulation, Objective, build_formulation
+from moportfolio.portfolio.formulation.fund_cuts import CutPools
 from moportfolio.portfolio.formulation.sparse_rows import SparseRows
 from moportfolio.portfolio.formulation.state import evaluate_solutions
 from moportfolio.portfolio.model.instance import Instance, Limit, Rule
 from moportfolio.portfolio.pareto.archive import Archive
-from moportfolio.portfolio.results.verification import find_violated_conditions
+from moportfolio.portfolio.results.verification import find_violating_rows
+lazy from moportfolio.portfolio.exact.fund_separation import separate_fund_cuts
 
 
-class _RoundingError(Exception):
-    """Solutions meet a limit only in its rounded form. `rows` cut them off."""
+class _RelaxationError(Exception):
+    """The kernels misjudged solutions. `rows`, or new cuts in the pools, correct that."""
 
-    def __init__(self, rows: list[SparseRows]) -> None:
-        self.rows = rows
+    def __init__(self, rows: list[SparseRows], feasible_bits: np.ndarray) -> None:
+        self.rows, self.feasible_bits = rows, feasible_bits
 
 
 def archive_verified(formulation: Formulation, archive: Archive, bits: np.ndarray) -> np.ndarray:
@@ -48,39 +49,50 @@ def run_with_exact_limits[T](
     objectives: Sequence[Objective] | None,
     deadline: Deadline,
     run_solver: Callable[[Formulation, Archive], T],
+    presolve: Callable[[Formulation], Formulation] = lambda formulation: formulation,
 ) -> T:
     """Return the result of `run_solver`, whose archive then holds only feasible solutions.
 
-    The kernels test a convex term with very many digits in rounded form, which admits more. A
-    solution that this wrongly admits may have pruned others, so it is cut off and the run repeats.
+    The kernels know only some cuts of the funds, and test a term with very many digits in rounded
+    form. A solution that they misjudge may have pruned others, so the run repeats without it.
     """
     no_good_rows: list[SparseRows] = []
-    known = np.empty((0, 0), np.int64)
+    known, pools = np.empty((0, 0), np.int64), CutPools()
     while True:
-        formulation = build_formulation(instance, conditions, objectives, no_good_rows)
+        formulation = presolve(
+            build_formulation(instance, conditions, objectives, no_good_rows, cut_pools=pools)
+        )
         archive = Archive(formulation.problem, deadline)
         if len(known):
             archive_verified(formulation, archive, known)
-        if formulation.relaxed_limits:
-            archive.validate_solutions = partial(_validate_relaxed_limits, formulation)
+        if formulation.is_relaxed:
+            archive.validate_solutions = partial(_validate_solutions, formulation)
         try:
             return run_solver(formulation, archive)
-        except _RoundingError as error:
+        except _RelaxationError as error:
             no_good_rows += error.rows
-            known = get_archived_portfolios(formulation, archive)
+            known = np.vstack([get_archived_portfolios(formulation, archive), error.feasible_bits])
 
 
-def _validate_relaxed_limits(formulation: Formulation, bits: np.ndarray) -> None:
-    instance = replace(formulation.instance, limits=formulation.relaxed_limits, rules=())
-    bits = formulation.auxiliary.truncate_bits(bits)
-    if not find_violated_conditions(instance, bits):
+def _validate_solutions(formulation: Formulation, bits: np.ndarray) -> None:
+    if not len(bits):
         return
-    rows = []
-    for row in bits[:, None]:
-        for limit in find_violated_conditions(instance, row):
-            assert isinstance(limit, Limit)
-            # Every solution that agrees on the limit's own variables violates it too.
-            variables = limit.amounts.list_variables(instance.link_ends, instance.seed)
-            is_chosen = unpack_bits(row, instance.variable_count)[0, variables].astype(np.int64)
-            rows.append(SparseRows.from_row(variables, 2 * is_chosen - 1, int(is_chosen.sum()) - 1))
-    raise _RoundingError(rows)
+    instance, bits = formulation.instance, formulation.auxiliary.truncate_bits(bits)
+    is_misjudged, rows = np.zeros(len(bits), bool), []
+    for pool in formulation.objective_pools:
+        is_misjudged |= separate_fund_cuts(pool, bits)
+    for limit, pools in formulation.relaxed_limits.items():
+        if len(indices := np.flatnonzero(find_violating_rows(instance, limit, bits))):
+            is_misjudged[indices] = True
+            is_cut_off = [separate_fund_cuts(pool, bits[indices]) for pool in pools]
+            if not np.any(is_cut_off):
+                rows += _build_no_good_rows(instance, limit, bits[indices])
+    if is_misjudged.any():
+        raise _RelaxationError(rows, bits[~is_misjudged])
+
+
+def _build_no_good_rows(instance: Instance, limit: Limit, bits: np.ndarray) -> list[SparseRows]:
+    """Every solution that agrees with a row of `bits` on the limit's variables violates it too."""
+    variables = limit.amounts.list_variables(instance.link_ends, instance.seed)
+    selections = unpack_bits(bits, instance.variable_count)[:, variables].astype(np.int64)
+    return [SparseRows.from_row(variables, 2 * row - 1, int(row.sum()) - 1) for row in selections]

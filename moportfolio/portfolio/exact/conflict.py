@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from fractions import Fraction
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +10,19 @@ from moportfolio.core.deadline import create_partial_deadline
 from moportfolio.core.workers import Workers
 from moportfolio.portfolio.exact.optimum import find_optimum
 from moportfolio.portfolio.exact.propagation import PropagatedProblem
+from moportfolio.portfolio.exact.stated_bounds import (
+    Bound,
+    Relaxation,
+    compute_step,
+    describe_funds,
+    get_sign,
+    list_bounds,
+    list_fund_changes,
+    move_bound,
+)
 from moportfolio.portfolio.formulation.builder import Objective
-from moportfolio.portfolio.model.columns import convert_fraction
 from moportfolio.portfolio.model.instance import Instance, Limit, Rule
-from moportfolio.portfolio.model.limits import SIDES, Side
-from moportfolio.portfolio.results.diagnosis import BoundChange, Diagnosis, Remedy
+from moportfolio.portfolio.results.diagnosis import BoundChange, Diagnosis, FundChange, Remedy
 from moportfolio.portfolio.results.verification import compute_limit_fractions
 
 # Narrowing a conflict of n conditions takes up to n**2 work, so its total is limited to
@@ -29,19 +35,6 @@ _MAX_RULE_REMEDY_COUNT = 10
 _CONFLICT_TIME_SHARE = 0.4
 _SINGLE_REMEDY_TIME_SHARE = 0.6
 _SOLVE_TIME_SHARE = 0.25
-_RATIO_STEP = Fraction(1, 10**4)  # to which a share, an average or a repeating decimal is rounded
-
-
-class _Bound(NamedTuple):
-    """One number in the document, and the expanded limits that it bounds."""
-
-    side: Side
-    limit: Limit  # the first limit that states it
-    limits: tuple[Limit, ...]  # every group, and with carry-over every later period
-
-
-# How far each bound is relaxed; None removes it.
-_Relaxation = dict[_Bound, Fraction | None]
 
 
 def diagnose_infeasibility(instance: Instance, workers: Workers) -> Diagnosis:
@@ -50,14 +43,18 @@ def diagnose_infeasibility(instance: Instance, workers: Workers) -> Diagnosis:
     analysis.begin_phase(_CONFLICT_TIME_SHARE)
     conflict = analysis.find_conflict()
     analysis.begin_phase(_SINGLE_REMEDY_TIME_SHARE)
-    bounds = _list_bounds(instance)
+    bounds, uniform_bounds = list_bounds(instance)
     in_conflict = {condition for condition in conflict if isinstance(condition, Limit)}
-    remedies = [
-        remedy
-        for bound in bounds
-        if not in_conflict.isdisjoint(bound.limits)
-        and (remedy := analysis.minimize_relaxation([bound], instance.rules))
-    ]
+    uniform_remedies, remedies = (
+        [
+            remedy
+            for bound in candidates
+            if not in_conflict.isdisjoint(bound.limits)
+            and (remedy := analysis.minimize_relaxation([bound], instance.rules))
+        ]
+        for candidates in (uniform_bounds, bounds)
+    )
+    conflict = analysis.label_funds(conflict)
     if not remedies:
         rules = [
             condition
@@ -69,31 +66,12 @@ def diagnose_infeasibility(instance: Instance, workers: Workers) -> Diagnosis:
             for rule in rules[:_MAX_RULE_REMEDY_COUNT]
             if analysis.is_feasible({}, [other for other in instance.rules if other is not rule])
         ]
-    if not any(remedy.bound_changes for remedy in remedies):
+    if not any(remedy.bound_changes or remedy.fund_changes for remedy in remedies):
         analysis.begin_phase(1)
         combined = analysis.find_combined_remedy(bounds) if in_conflict or not remedies else None
         if combined and combined not in remedies:
             remedies.insert(0, combined)
-    return Diagnosis(tuple(conflict), tuple(remedies), analysis.is_complete)
-
-
-def _list_bounds(instance: Instance) -> list[_Bound]:
-    entries: dict[tuple[object, Side], list[Limit]] = {}
-    for limit in instance.limits:
-        for side in SIDES:
-            if limit.get_bound(side) is not None:
-                entries.setdefault((limit.location or limit, side), []).append(limit)
-    bounds = []
-    for (_, side), limits in entries.items():
-        for period_index in dict.fromkeys(limit.period_index for limit in limits):
-            stating = [limit for limit in limits if limit.period_index == period_index]
-            later = [
-                limit
-                for limit in limits
-                if limit.is_cumulative and (limit.period_index or 0) > (period_index or 0)
-            ]
-            bounds.append(_Bound(side, stating[0], (*stating, *later)))
-    return bounds
+    return Diagnosis(tuple(conflict), (*remedies, *uniform_remedies), analysis.is_complete)
 
 
 class _ConflictAnalysis:
@@ -104,6 +82,7 @@ class _ConflictAnalysis:
         constant = instance.build_indicator_column(np.zeros(instance.variable_count, bool))
         self._no_objective = Objective("", constant, "max")
         self._deadline = workers.deadline
+        self._best_solution = np.empty(0, np.int64)  # of the last call of `_minimize_distance`
         self.is_complete = True
 
     def begin_phase(self, time_share: float) -> None:
@@ -117,6 +96,18 @@ class _ConflictAnalysis:
         candidates = [condition for condition in conditions if condition not in necessary]
         remaining = {*fixed, *self._filter_candidates(candidates, fixed)}
         return [condition for condition in conditions if condition in remaining]
+
+    def label_funds(self, conflict: list[Limit | Rule]) -> list[Limit | Rule]:
+        """Name, in the funds' label, what lacks money when the rest of `conflict` holds."""
+        funding = next((x for x in conflict if isinstance(x, Limit) and x.is_funding), None)
+        if funding is None:
+            return conflict
+        others = [condition for condition in conflict if condition is not funding]
+        solution, _ = self._solve_subset(others, Objective("", funding.amounts, "min"))
+        labelled = (
+            funding if solution is None else describe_funds(self._instance, funding, solution[0])
+        )
+        return [labelled if condition is funding else condition for condition in conflict]
 
     def _narrow_by_propagation(self) -> tuple[list[Limit | Rule], set[Limit | Rule]]:
         """Return conflicting conditions, and those of them that are proven necessary."""
@@ -163,25 +154,25 @@ class _ConflictAnalysis:
                     start += block_size
         return candidates
 
-    def is_feasible(self, relaxation: _Relaxation, rules: Sequence[Rule]) -> bool:
+    def is_feasible(self, relaxation: Relaxation, rules: Sequence[Rule]) -> bool:
         """Return whether a solution was found under `rules` and the relaxed limits."""
         return (
             self._solve_subset(self._list_conditions(relaxation, rules), self._no_objective)[0]
             is not None
         )
 
-    def find_combined_remedy(self, bounds: list[_Bound]) -> Remedy | None:
+    def find_combined_remedy(self, bounds: list[Bound]) -> Remedy | None:
         """Keep a maximal feasible set of rules and then of bounds, and change the others."""
         rules: list[Rule] = []
-        relaxation: _Relaxation = dict.fromkeys(bounds)
+        relaxation: Relaxation = dict.fromkeys(bounds)
         removed_rules, moved_bounds = [], []
         # A rule that the document does not hold cannot be removed, so it is added first.
         ordered_rules = sorted(self._instance.rules, key=lambda rule: rule.index is not None)
-        pending: list[Sequence[Rule | _Bound]] = [bounds, ordered_rules]
+        pending: list[Sequence[Rule | Bound]] = [bounds, ordered_rules]
         while pending and not self._deadline.is_expired():
             block = pending.pop()
-            restored = {member for member in block if isinstance(member, _Bound)}
-            tighter: _Relaxation = {bound: None for bound in relaxation if bound not in restored}
+            restored = {member for member in block if isinstance(member, Bound)}
+            tighter: Relaxation = {bound: None for bound in relaxation if bound not in restored}
             more_rules = rules + [member for member in block if isinstance(member, Rule)]
             if not block or self.is_feasible(tighter, more_rules):
                 relaxation, rules = tighter, more_rules
@@ -197,26 +188,31 @@ class _ConflictAnalysis:
             return None
         return remedy._replace(removed_rules=tuple(removed_rules))
 
-    def minimize_relaxation(self, bounds: list[_Bound], rules: Sequence[Rule]) -> Remedy | None:
+    def minimize_relaxation(self, bounds: list[Bound], rules: Sequence[Rule]) -> Remedy | None:
         """Move each of `bounds` in turn as little as possible; None if they cannot suffice."""
-        relaxation: _Relaxation = dict.fromkeys(bounds)
-        changes = []
-        for bound in bounds:
+        relaxation: Relaxation = dict.fromkeys(bounds)
+        changes: list[BoundChange] = []
+        fund_changes: list[FundChange] | None = []
+        # The funds come last, so that their raises suit the final solution.
+        for bound in sorted(bounds, key=lambda bound: bound.limits[0].is_funding):
             distance = relaxation[bound] = self._minimize_distance(bound, relaxation, rules)
             if distance is None:
                 return None
-            if distance:
-                stated = Fraction(bound.limit.get_stated_bound(bound.side) or 0)
-                value = convert_fraction(stated + _get_sign(bound.side) * distance)
-                changes.append(BoundChange(bound.limit, bound.side, value))
-        return Remedy(tuple(changes))
+            if distance and bound.limits[0].is_funding:
+                fund_changes = list_fund_changes(self._instance, self._best_solution)
+            elif distance:
+                changes += bound.list_changes(distance)
+        if fund_changes is None:
+            return None
+        is_uniform = any(bound.is_uniform for bound in bounds) and bool(changes)
+        return Remedy(tuple(changes), (), tuple(fund_changes), is_uniform)
 
     def _minimize_distance(
-        self, bound: _Bound, relaxation: _Relaxation, rules: Sequence[Rule]
+        self, bound: Bound, relaxation: Relaxation, rules: Sequence[Rule]
     ) -> Fraction | None:
         """Alternate between testing whether the best distance is optimal, and bisection."""
-        side, step = bound.side, _compute_step(bound)
-        stated = _get_sign(side) * Fraction(bound.limit.get_stated_bound(side) or 0)
+        side, step = bound.side, compute_step(bound)
+        stated = get_sign(side) * Fraction(bound.stating[0].get_stated_bound(side) or 0)
         unmoved = self._relax_limits(relaxation | {bound: Fraction(0)})
         limits = [unmoved[x] for x in bound.limits if unmoved[x].get_bound(side) is not None]
         # The signed bound is `step * level`. Level `low` is infeasible and `high` feasible.
@@ -229,11 +225,12 @@ class _ConflictAnalysis:
             objective = Objective("", target.build_row(side)[0], "min")
             solution, is_proven = self._solve_subset(conditions, objective)
             if solution is not None:
-                excess, target = self._find_largest_excess(limits, side, solution)
+                excess, target = self._find_largest_excess(bound, limits, solution)
+                self._best_solution = solution[0]
                 if excess <= 0:
                     return Fraction(0)
                 high = math.ceil((stated + excess) / step)
-                target = _move_bound(target, side, high * step - stated)
+                target = move_bound(target, side, high * step - stated)
             elif trial is not None:
                 low = trial
             if high is None:
@@ -245,28 +242,31 @@ class _ConflictAnalysis:
         return high * step - stated
 
     def _find_largest_excess(
-        self, limits: list[Limit], side: Side, solution: np.ndarray
+        self, stated: Bound, limits: list[Limit], solution: np.ndarray
     ) -> tuple[Fraction, Limit]:
-        """Return the largest violation of `side` of `limits` by `solution`, and that limit."""
+        """Return the largest distance by which `stated` must move for `solution`, and its limit."""
+        side = stated.side
         values = compute_limit_fractions(self._instance, tuple(limits), solution)
         bounds = [Fraction(limit.get_bound(side) or 0) for limit in limits]
         excesses = [
-            Fraction(0) if value is None else _get_sign(side) * (value - bound)
-            for (value,), bound in zip(values, bounds, strict=True)
+            Fraction(0)
+            if value is None
+            else get_sign(side) * (value - bound) / stated.get_factor(limit)
+            for (value,), bound, limit in zip(values, bounds, limits, strict=True)
         ]
         return max(excesses), limits[excesses.index(max(excesses))]
 
-    def _list_conditions(
-        self, relaxation: _Relaxation, rules: Sequence[Rule]
-    ) -> list[Limit | Rule]:
+    def _list_conditions(self, relaxation: Relaxation, rules: Sequence[Rule]) -> list[Limit | Rule]:
         return [*self._relax_limits(relaxation).values(), *rules]
 
-    def _relax_limits(self, relaxation: _Relaxation) -> dict[Limit, Limit]:
+    def _relax_limits(self, relaxation: Relaxation) -> dict[Limit, Limit]:
         """Map each limit of the instance to its relaxed form."""
         limits = {limit: limit for limit in self._instance.limits}
         for bound, distance in relaxation.items():
             for limit in bound.limits:
-                limits[limit] = _move_bound(limits[limit], bound.side, distance)
+                limits[limit] = move_bound(
+                    limits[limit], bound.side, distance and distance * bound.get_factor(limit)
+                )
         return limits
 
     def _solve_subset(
@@ -285,23 +285,3 @@ class _ConflictAnalysis:
                 solutions, is_proven = find_optimum(self._instance, conditions, objective, workers)
         self.is_complete &= is_proven
         return (solutions[:1] if len(solutions) else None), is_proven
-
-
-def _get_sign(side: Side) -> int:
-    return 1 if side == "max" else -1
-
-
-def _move_bound(limit: Limit, side: Side, distance: Fraction | None) -> Limit:
-    """Return `limit` with `side` relaxed by `distance`, or removed if that is None."""
-    bound, value = limit.get_bound(side), None
-    if bound is not None and distance is not None:
-        value = convert_fraction(Fraction(bound) + _get_sign(side) * distance)
-    return replace(limit, max=value) if side == "max" else replace(limit, min=value)
-
-
-def _compute_step(bound: _Bound) -> Fraction:
-    """Return the spacing of the values to which `bound` may move."""
-    columns = [limit.amounts for limit in bound.limits]
-    if bound.limit.denominator is None and all(column.divisor == 1 for column in columns):
-        return Fraction(1, max(column.denominator for column in columns))
-    return _RATIO_STEP

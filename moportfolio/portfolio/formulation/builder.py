@@ -13,21 +13,23 @@ import numpy as np
 from moportfolio.core.errors import InputError, quote_text
 from moportfolio.portfolio.formulation.auxiliary import AuxiliaryVariables
 from moportfolio.portfolio.formulation.convex_terms import ConvexTerm, Terms, pack_terms
+from moportfolio.portfolio.formulation.expansion import Expander, validate_term_size
 from moportfolio.portfolio.formulation.fixing import BoundPropagator
+from moportfolio.portfolio.formulation.fund_cuts import CutPool, CutPools
 from moportfolio.portfolio.formulation.kernel_columns import (
     LimitRow,
     ObjectiveScale,
     scale_limits,
     scale_objective,
 )
-from moportfolio.portfolio.formulation.problem import Problem
+from moportfolio.portfolio.formulation.problem import Problem, transpose_rows
 from moportfolio.portfolio.formulation.rule_rows import build_rule_rows
 from moportfolio.portfolio.formulation.sparse_rows import (
     SparseRows,
     build_csr_index,
-    build_product_rows,
     stack_rows,
 )
+from moportfolio.portfolio.formulation.term_scaling import KernelColumn
 from moportfolio.portfolio.model.instance import Column, Instance, Limit, Rule
 from moportfolio.portfolio.model.limits import MAX_LIMIT_AMOUNTS, Side
 from moportfolio.portfolio.model.scaling import concatenate_coefficients, count_limbs, split_limbs
@@ -65,7 +67,14 @@ class Formulation:
     objective_scales: tuple[ObjectiveScale, ...]
     origins: list[RowOrigin]  # of the dense limits, and then of the sparse rows
     rounded: dict[str, Decimal]  # the step of each column that was rounded
-    relaxed_limits: tuple[Limit, ...]  # rounded, with a term, so that the kernels admit too much
+    # The limits of which the kernels admit too much, for rounding or for cuts missing from pools.
+    relaxed_limits: dict[Limit, list[CutPool]]
+    objective_pools: list[CutPool]  # whose missing cuts make an objective's total too good
+
+    @property
+    def is_relaxed(self) -> bool:
+        """Whether the solutions of `problem` need the checks of `run_with_exact_limits`."""
+        return bool(self.relaxed_limits or self.objective_pools)
 
     @cached_property
     def terms(self) -> Terms:
@@ -127,6 +136,8 @@ def build_formulation(
     objectives: Sequence[Objective] | None = None,
     extra_rows: Sequence[SparseRows] = (),
     prefers_dense: bool = False,
+    is_exported: bool = False,
+    cut_pools: CutPools | None = None,
 ) -> Formulation:
     """Map `instance` to integer columns and rows.
 
@@ -136,11 +147,14 @@ def build_formulation(
         objectives: Replaces the instance's objectives.
         extra_rows: Further constraints on the instance's variables.
         prefers_dense: Whether limits stay dense for as long as memory allows.
+        is_exported: Whether the result is only for `build_milp`, which must then need no checks.
+        cut_pools: The known cuts of the instance's funds.
     """
     if conditions is None:
         conditions = (*instance.limits, *instance.rules)
     objectives = tuple(objectives or get_objectives(instance))
-    limits = scale_limits(instance, [limit for limit in conditions if isinstance(limit, Limit)])
+    expander = Expander(instance, CutPools() if cut_pools is None else cut_pools, is_exported)
+    limits, relaxed = scale_limits(expander, [x for x in conditions if isinstance(x, Limit)])
     rules, sources = build_rule_rows(
         instance.variables, [x for x in conditions if isinstance(x, Rule)]
     )
@@ -150,38 +164,43 @@ def build_formulation(
         rows = stack_rows([*map(_relax_links, limits), rules])
         return BoundPropagator(instance.variable_count, rows).find_bounds(magnitudes)
 
-    pairs = [
-        scale_objective(instance, column, sense, find_bounds) for _, column, sense in objectives
-    ]
-    columns, scales = zip(*pairs, strict=True)
+    columns, scales, pools = zip(
+        *(scale_objective(expander, column, sense, find_bounds) for _, column, sense in objectives),
+        strict=True,
+    )
     rounded = {
         objective.name: _format_step(scale.step)
-        for objective, (column, scale) in zip(objectives, pairs, strict=True)
+        for objective, column, scale in zip(objectives, columns, scales, strict=True)
         if column.is_rounded
     }
     for row in dense:
-        if row.exact and row.limit.measure == "total":
-            rounded.setdefault(str(row.limit.column), _format_step(row.unit))
-    auxiliary = AuxiliaryVariables(instance.variable_count)
-    limit_rows = _build_limit_rows(instance, sparse, auxiliary)
+        if row.scaled.is_rounded and row.limit.measure == "total" and row.limit.column is not None:
+            rounded.setdefault(row.limit.column, _format_step(row.unit))
+    auxiliary, limit_rows = expander.auxiliary, _build_limit_rows(expander, sparse)
     rules = stack_rows([rules, *auxiliary.defining_rows])
     rows = stack_rows([rules, *limit_rows, *extra_rows])
     origins = [RowOrigin(row.limit, row.side, row.unit) for row in dense]
     origins += [*map(RowOrigin, sources), *[RowOrigin(None)] * (len(rules.bounds) - len(sources))]
     origins += [RowOrigin(row.limit, row.side, row.unit) for row in sparse]
     origins += [RowOrigin(None)] * sum(len(block.bounds) for block in extra_rows)
-    terms = [column.term for column in (*columns, *(row.scaled for row in dense))]
-    arrays = [column.coefficients for column in columns]
+    terms = tuple(
+        term._replace(column_index=index)
+        for index, column in enumerate((*columns, *(row.scaled for row in dense)))
+        for term in column.terms
+    )
+    cell_count = max((len(term.constants) for term in terms), default=0)
+    validate_term_size(len(terms), auxiliary.end_index, cell_count)
     return Formulation(
         instance,
-        _assemble_problem(instance, arrays, dense, rows, len(rules.bounds), auxiliary.end_index),
-        tuple(term._replace(column_index=index) for index, term in enumerate(terms) if term),
+        _assemble_problem(instance, columns, dense, rows, len(rules.bounds), auxiliary.end_index),
+        terms,
         auxiliary,
         objectives,
         scales,
         origins,
         rounded,
-        tuple(row.limit for row in dense if row.exact and row.scaled.term),
+        relaxed,
+        [pool for group in pools for pool in group],
     )
 
 
@@ -212,50 +231,52 @@ def _relax_links(row: LimitRow) -> SparseRows:
     """Return a row without links or a term that every solution of `row` satisfies."""
     variables = row.support.variable_indices
     linear, quadratic = np.split(row.scaled.coefficients, [len(variables)])
-    return SparseRows.from_row(variables, linear, row.bound - int(np.minimum(quadratic, 0).sum()))
+    lowest = np.minimum(quadratic, 0).sum() + np.minimum(row.scaled.auxiliary, 0).sum()
+    return SparseRows.from_row(variables, linear, row.bound - int(lowest))
 
 
-def _build_limit_rows(
-    instance: Instance, limits: list[LimitRow], auxiliary: AuxiliaryVariables
-) -> list[SparseRows]:
+def _build_limit_rows(expander: Expander, limits: list[LimitRow]) -> list[SparseRows]:
     """Return the limits as sparse rows, with an auxiliary product for each link in any of them."""
-    products = np.zeros(len(instance.link_ends), np.int64)
-    for row in limits if len(products) else ():
-        links = row.support.link_indices
-        products[links] |= row.scaled.coefficients[len(row.support.variable_indices) :] != 0
-    if len(links := np.flatnonzero(products)):
-        ends, always = instance.link_ends[links], np.ones(len(links), bool)
-        groups = instance.variables.project_indices
-        products[links] = auxiliary.add_variables(
-            len(links),
-            lambda selections: selections[:, ends].all(axis=2),
-            lambda indices: build_product_rows(indices, ends, groups, always, always),
-        )
-    return [
-        SparseRows.from_row(
-            np.append(row.support.variable_indices, products[row.support.link_indices]),
-            row.scaled.coefficients,
-            row.bound,
-        )
-        for row in limits
-    ]
+    if not limits:
+        return []
+    count = expander.instance.variable_count
+    items, amounts = [], []
+    for row in limits:
+        items.append(row.support.variable_indices)
+        amounts.append(row.scaled.coefficients)
+        if len(row.support.link_indices):
+            items.append(~row.support.link_indices)
+        if len(row.scaled.auxiliary):
+            items.append(count + np.arange(len(row.scaled.auxiliary)))
+            amounts.append(row.scaled.auxiliary)
+    lengths = [len(row.scaled.coefficients) + len(row.scaled.auxiliary) for row in limits]
+    entries = np.column_stack([np.concatenate(items), np.concatenate(amounts)])
+    is_kept = entries[:, 1] != 0
+    offsets, entries = np.append(0, is_kept.cumsum())[np.cumsum([0, *lengths])], entries[is_kept]
+    is_link = entries[:, 0] < 0
+    entries[is_link, 0] = expander.get_products(~entries[is_link, 0])
+    return [SparseRows(offsets, entries, np.array([row.bound for row in limits], np.int64))]
 
 
 def _assemble_problem(
     instance: Instance,
-    objectives: list[np.ndarray],
+    objectives: Sequence[KernelColumn],
     limits: list[LimitRow],
     rows: SparseRows,
     rule_count: int,
     variable_count: int,
 ) -> Problem:
-    arrays = [*objectives, *(row.support.expand_array(row.scaled.coefficients) for row in limits)]
+    columns = [*objectives, *(row.scaled for row in limits)]
+    arrays = [
+        *(column.coefficients for column in objectives),
+        *(row.support.expand_array(row.scaled.coefficients) for row in limits),
+    ]
     right_hand_sides = [0] * len(objectives) + [row.bound for row in limits]
     # Rounding a limit down admits more portfolios; its limbs then decide exactly.
     exact_rows = [
-        np.append(concatenate_coefficients(row.exact).astype(object), row.exact_bound)
+        np.append(concatenate_coefficients(row.exact[0]).astype(object), row.exact[1])
         for row in limits
-        if row.exact and not row.scaled.term
+        if row.exact
     ]
     limb_count = max(map(count_limbs, exact_rows), default=1)
     for exact_row in exact_rows:
@@ -264,11 +285,18 @@ def _assemble_problem(
             right_hand_sides.append(limb[-1])
     table, count = np.stack(arrays, axis=1), instance.variable_count
     linear, quadratic = table[:count], table[count:]
-    scales = np.array([np.abs(array[:count]).sum() for array in arrays]) / count
-    if not scales.all():
-        scales = np.where(scales > 0, scales, np.maximum(np.abs(quadratic).sum(axis=0), 1) / count)
+    scales = np.array([np.abs(array[:count]).sum() for array in arrays], float)
     if variable_count > count:
         linear = np.pad(linear, [(0, variable_count - count), (0, 0)])
+    for index, column in enumerate(columns):
+        if len(column.auxiliary):
+            linear[count : count + len(column.auxiliary), index] = column.auxiliary
+            scales[index] += np.abs(column.auxiliary).sum()
+        if column.terms and not scales[index]:
+            scales[index] = sum(np.abs(x.coefficients).max(axis=1).sum() for x in column.terms)
+    if not scales.all():
+        scales = np.where(scales > 0, scales, np.maximum(np.abs(quadratic).sum(axis=0), 1))
+    scales /= count
     return Problem(
         len(objectives),
         len(objectives) + len(limits),
@@ -279,18 +307,8 @@ def _assemble_problem(
         *_build_link_arrays(variable_count, instance.link_ends, quadratic),
         rule_count,
         *rows,
-        *_transpose_rows(rows, variable_count),
+        *transpose_rows(rows, variable_count),
     )
-
-
-def _transpose_rows(rows: SparseRows, variable_count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the CSC offsets and entries of `rows`."""
-    if not len(rows.entries):
-        return np.zeros(variable_count + 1, np.int64), rows.entries
-    offsets, order = build_csr_index(rows.entries[:, 0], variable_count)
-    entries = rows.entries.take(order, axis=0)
-    entries[:, 0] = rows.list_entry_rows()[order]
-    return offsets, entries
 
 
 def _format_step(step: Fraction) -> Decimal:

@@ -4,6 +4,8 @@ A term is the maximum of `cell_weights @ cells` over a polytope of weights, wher
 affine function of the variables. The maximising weights give both the term's value and a cut, so
 a kind of term needs only that oracle, `select_cell_weights`. The weights `0 <= w <= max_weights`
 with `sum(w) = total_weight` express a tail, a maximum, and a sum of positive parts.
+
+A *quantile* term is evaluated exactly too, but it is not convex, so its only cut is 0.
 """
 
 from collections.abc import Sequence
@@ -27,12 +29,18 @@ class ConvexTerm(NamedTuple):
     coefficients: np.ndarray  # int64 (variable_count, cell_count); later variables have none
     constants: np.ndarray  # int64 (cell_count,)
     max_weights: np.ndarray  # int64 (cell_count,)
-    total_weight: int
+    total_weight: int  # for a quantile, minus the weight of the highest cells down to its own
+
+    @property
+    def column_count(self) -> int:
+        """Of its epigraph."""
+        return 1 + len(self.constants)
 
     def compute_upper_bound(self) -> int:
         """Return a value that the term does not exceed."""
-        highest = np.maximum(self.coefficients, 0).sum(axis=0) + self.constants
-        return max(int(highest.max()) * self.total_weight, 0)
+        highest = np.maximum(np.maximum(self.coefficients, 0).sum(axis=0) + self.constants, 0)
+        bound = int(highest.max()) * max(self.total_weight, 1)
+        return min(bound, int(highest.astype(object) @ self.max_weights))
 
     def build_epigraph(self, first_column: int) -> tuple[np.ndarray, SparseRows]:
         """Return the costs and rows of an LP whose minimum is the term, by LP duality.
@@ -130,18 +138,21 @@ def load_cells(terms: Terms, state: TermState, bits: np.ndarray) -> None:
         variable = find_next_difference(state.bits, bits, variable)
 
 
-@compile_callee
-def select_cell_weights(terms: Terms, term_index: int, state: TermState, cells: Pointer) -> float:
-    """Set `state.cell_weights` to the maximiser at `cells`, and return the term's value there.
+@compile_inline
+def _find_threshold(
+    terms: Terms, term_index: int, state: TermState, cells: Pointer, remaining: float
+) -> tuple[float, float, int]:
+    """Find by quickselect the value at which the highest cells reach the weight `remaining`.
 
-    The total weight goes to the highest cells, which quickselect finds.
+    Returns that value, the weight left for the cells that equal it, and the number of
+    `state.candidates` that include those cells.
     """
-    count = cell_count = len(state.cell_weights)
-    weights = get_pointer(terms.max_weights, term_index * cell_count)
-    candidates, selected = get_pointer(state.candidates, 0), get_pointer(state.cell_weights, 0)
+    count = len(state.cell_weights)
+    weights = get_pointer(terms.max_weights, term_index * count)
+    candidates = get_pointer(state.candidates, 0)
     for cell in range(count):
         candidates[cell] = cell
-    remaining, threshold = terms.total_weights[term_index], cells[0]
+    threshold, above = cells[0], 0.0
     while count:
         threshold, above, equal = cells[candidates[count >> 1]], 0.0, 0.0
         for index in range(count):
@@ -157,9 +168,22 @@ def select_cell_weights(terms: Terms, term_index: int, state: TermState, cells: 
             candidates[kept_count] = candidates[index]
             kept_count += side * (cells[candidates[index]] - threshold) > 0
         count = kept_count
+    return threshold, remaining - above, count
+
+
+@compile_callee
+def select_cell_weights(terms: Terms, term_index: int, state: TermState, cells: Pointer) -> float:
+    """Set `state.cell_weights` to the maximiser at `cells`, and return the cut's value there."""
+    cell_count, total_weight = len(state.cell_weights), terms.total_weights[term_index]
+    weights = get_pointer(terms.max_weights, term_index * cell_count)
+    candidates, selected = get_pointer(state.candidates, 0), get_pointer(state.cell_weights, 0)
+    if total_weight < 0:
+        for cell in range(cell_count):
+            selected[cell] = 0.0
+        return 0.0
+    threshold, remaining, count = _find_threshold(terms, term_index, state, cells, total_weight)
     for cell in range(cell_count):
         selected[cell] = weights[cell] * (cells[cell] > threshold)
-    remaining -= above
     for index in range(count):
         if cells[candidates[index]] == threshold:
             selected[candidates[index]] = min(remaining, weights[candidates[index]])
@@ -168,10 +192,18 @@ def select_cell_weights(terms: Terms, term_index: int, state: TermState, cells: 
     return compute_dot(selected, cells, 0, cell_count) if count else np.nan
 
 
+@compile_callee
+def _find_quantile(terms: Terms, term_index: int, state: TermState) -> float:
+    weight = -terms.total_weights[term_index] - 0.5  # strictly within the weight of one cell
+    return _find_threshold(terms, term_index, state, get_cells(state, term_index), weight)[0]
+
+
 @compile_inline
 def evaluate_term(terms: Terms, term_index: int, state: TermState) -> int:
     """Return what a term adds to its column's total at the solution in `state`, exactly."""
     value = select_cell_weights(terms, term_index, state, get_cells(state, term_index))
+    if terms.total_weights[term_index] < 0:
+        value = _find_quantile(terms, term_index, state)
     return int(terms.signs[term_index] * int(value))
 
 

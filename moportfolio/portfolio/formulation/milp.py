@@ -40,7 +40,7 @@ def build_milp(problem: Problem, terms: Sequence[ConvexTerm] = ()) -> Milp:
     variable_count, objective_count = len(problem.coefficients), problem.objective_count
     link_ends, link_amounts = list_links(problem)
     first_column = variable_count + len(link_ends)
-    column_count = first_column + sum(1 + len(term.constants) for term in terms)
+    column_count = first_column + sum(term.column_count for term in terms)
 
     # Each dense column of the problem as a row over the MILP's columns, in which less is better.
     totals = np.zeros((problem.limits_end, column_count), np.int64)

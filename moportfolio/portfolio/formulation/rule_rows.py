@@ -18,7 +18,7 @@ _Row = tuple[Sequence[int], Sequence[int], int]
 def build_rule_rows(
     variables: Variables, rules: Sequence[Rule]
 ) -> tuple[SparseRows, list[Rule | int]]:
-    """Return an at-most-one row for each project with several variables, then those of `rules`.
+    """Return an at-most-one row for each project with several choices, and the other rules.
 
     The list has each row's rule, or the project whose choices it limits.
     """
@@ -29,6 +29,9 @@ def build_rule_rows(
         index for index, index_range in enumerate(ranges) if len(index_range) > 1
     ]
     rows: list[_Row] = [(index_range, (), 1) for index_range in ranges if len(index_range) > 1]
+    for project_index, row in _generate_increment_rows(variables):
+        origins.append(project_index)
+        rows.append(row)
     for rule in rules:
         rows += _generate_rows(rule, ranges, variables)
         origins += [rule] * (len(rows) - len(origins))
@@ -46,17 +49,27 @@ def build_rule_rows(
     return SparseRows(lengths.cumsum()[::2].copy(), entries, bounds), origins
 
 
+def _generate_increment_rows(variables: Variables) -> Iterator[tuple[int, _Row]]:
+    """Yield, with its project, the row by which each increment needs a choice that admits it."""
+    choices: dict[int, list[int]] = {}
+    for index in range(variables.choice_count) if variables.has_increments else ():
+        for increment in variables.get_increments(index):
+            choices.setdefault(increment, []).append(index)
+    for increment, indices in choices.items():
+        yield int(variables.project_indices[increment]), ((increment,), indices, 0)
+
+
 def _generate_rows(rule: Rule, ranges: list[range], variables: Variables) -> Iterator[_Row]:
     """`ranges` holds each project's variable indices."""
     members = [ranges[member] for member in rule.members]
-    dependent = range(0) if rule.project is None else ranges[rule.project]
+    dependent = rule.choice_indices or (() if rule.project is None else ranges[rule.project])
     match rule.kind:
         case RuleKind.INCLUDE:
-            yield from (((), member, -1) for member in members)
+            yield from (((), rule.choice_indices or member, -1) for member in members)
         case RuleKind.EXCLUDE:
             yield from ((member, (), 0) for member in members)
         case RuleKind.REQUIRES:
-            yield from ((dependent, member, 0) for member in members if member != dependent)
+            yield from ((dependent, ranges[x], 0) for x in rule.members if x != rule.project)
         case RuleKind.REQUIRES_ANY:
             if rule.project not in rule.members:
                 yield dependent, _concatenate_ranges(members), 0
@@ -76,10 +89,10 @@ def _generate_rows(rule: Rule, ranges: list[range], variables: Variables) -> Ite
 
 
 def _generate_precedence_rows(
-    successor: range, predecessor: range, lag: int, variables: Variables
+    successor: Sequence[int], predecessor: range, lag: int, variables: Variables
 ) -> Iterator[_Row]:
     """The cumulative form: started by period t implies that the predecessor ended by t - lag."""
-    starts = variables.start_indices[successor.start : successor.stop].tolist()
+    starts = variables.start_indices[list(successor)].tolist()
     ends = variables.end_indices[predecessor.start : predecessor.stop].tolist()
     # Of the periods with the same ended variables, the last gives the row that implies the others.
     last_periods = {

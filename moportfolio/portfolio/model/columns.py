@@ -2,32 +2,41 @@
 
 import math
 from dataclasses import dataclass, replace
-from decimal import Context, Decimal
+from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from moportfolio.portfolio.model.cells import Cells
+from moportfolio.portfolio.model.funds import FundNetwork
 from moportfolio.portfolio.model.integers import (
     MAX_INT64_MAGNITUDE,
     compute_gcd,
+    convert_fraction,
     count_decimals,
     divide_integers,
     multiply_integers,
+    narrow_integers,
     sum_magnitudes,
+    to_decimal,
 )
 from moportfolio.portfolio.model.outcomes import Tail, UncertainSum
 
-# A total that is no finite decimal is displayed with enough digits to identify a float.
-_REPEATING_DECIMAL_CONTEXT = Context(prec=17)
+__all__ = ["convert_fraction", "to_decimal"]
+
+
+# A total that is not a sum over variables. That of a `FundNetwork` is the unfunded cost.
+type Part = Cells | FundNetwork | Tail
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A portfolio's total is `(offset + own @ variables + joint @ links) / denominator`.
+    """A portfolio's total is `(offset + linear @ variables + quadratic @ links) / denominator`.
 
     Both arrays are int64 when no total can overflow, and hold Python integers otherwise.
     With a `tail`, its weighted sum replaces `linear @ variables`, and `linear` is near the means.
+    Each of `parts` adds its own integer total, times its multiplier, to the numerator.
     """
 
     linear_coefficients: np.ndarray  # (variable_count,)
@@ -39,6 +48,7 @@ class Column:
     offset: int = 0
     uncertain_sum: UncertainSum | None = None  # the outcomes whose means are `linear`
     tail: Tail | None = None
+    parts: tuple[tuple[int, Part], ...] = ()
 
     @classmethod
     def from_fraction(cls, linear: np.ndarray, quadratic: np.ndarray, denominator: int) -> Column:
@@ -58,14 +68,18 @@ class Column:
 
     @classmethod
     def from_tail(
-        cls, tail: Tail, linear: np.ndarray, quadratic: np.ndarray, denominator: int
+        cls, tail: Tail, linear: np.ndarray, quadratic: np.ndarray, denominator: int, offset: int
     ) -> Column:
         """Return the column of `tail`; the numerators are in the units of its outcomes."""
-        linear, quadratic = (
-            multiply_integers(array, tail.tail_weight) for array in (linear, quadratic)
-        )
-        divisor = denominator * tail.tail_weight
-        return cls(*_select_dtype(linear, quadratic), 0, divisor, 0, tail.uncertain_sum, tail)
+        weight = tail.tail_weight
+        arrays = _select_dtype(*(multiply_integers(x, weight) for x in (linear, quadratic)))
+        return cls(*arrays, 0, denominator * weight, offset * weight, tail.uncertain_sum, tail)
+
+    @classmethod
+    def from_part(cls, part: Cells | FundNetwork, variable_count: int, link_count: int) -> Column:
+        zeros = np.zeros(variable_count, np.int64), np.zeros(link_count, np.int64)
+        unscaled = cls(*zeros, 0, part.denominator, parts=((1, part),))
+        return combine_columns([(Fraction(1), unscaled)])
 
     @property
     def denominator(self) -> int:
@@ -75,13 +89,29 @@ class Column:
     @property
     def is_linear(self) -> bool:
         """Whether a total is a sum over variables and links, without a convex term."""
-        return self.tail is None
+        return self.tail is None and not self.parts
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether a total, or its distribution, depends on drawn scenarios."""
+        tails = (part for _, part in self.parts if isinstance(part, Tail))
+        sums = (self.uncertain_sum, *(tail.uncertain_sum for tail in tails))
+        return any(total is not None and total.is_sampled for total in sums)
+
+    def convert_tail_to_part(self) -> Column:
+        """Return the column with the same totals and no `tail`."""
+        if self.tail is None:
+            return self
+        zeros = np.zeros_like(self.linear_coefficients)
+        return replace(self, linear_coefficients=zeros, tail=None, parts=((1, self.tail),))
 
     def list_variables(self, link_ends: np.ndarray, seed: int) -> np.ndarray:
-        """Return the variables on which a total depends."""
-        amounts = self.tail.get_outcomes(seed) if self.tail else self.linear_coefficients[:, None]
-        is_used = (amounts != 0).any(axis=1)
+        """Return the variables on which a total may depend."""
+        column = self.convert_tail_to_part()
+        is_used = column.linear_coefficients != 0
         is_used[link_ends[self.quadratic_coefficients != 0]] = True
+        for _, part in column.parts:
+            is_used |= part.get_outcomes(seed).any(axis=1) if isinstance(part, Tail) else True
         return np.flatnonzero(is_used)
 
     def select_coefficients(
@@ -135,6 +165,7 @@ class Column:
             self.divisor,
             -self.offset,
             tail=tail,
+            parts=tuple((-multiplier, part) for multiplier, part in self.parts),
         )
 
 
@@ -167,7 +198,8 @@ class Support(NamedTuple):
 
 
 def combine_columns(terms: list[tuple[Fraction, Column]]) -> Column:
-    """Return the sum of `coefficient * column` over `terms`, which have no tail."""
+    """Return the sum of `coefficient * column` over `terms`. Tails become `parts`."""
+    terms = [(coefficient, column.convert_tail_to_part()) for coefficient, column in terms]
     factors = [coefficient / column.denominator for coefficient, column in terms]
     denominator = math.lcm(*(factor.denominator for factor in factors))
     linear, quadratic = (
@@ -181,32 +213,27 @@ def combine_columns(terms: list[tuple[Fraction, Column]]) -> Column:
             quadratic + multiply_integers(column.quadratic_coefficients, multiplier),
         )
     offset = sum(factor * column.offset for factor, (_, column) in zip(factors, terms, strict=True))
-    if not offset:
+    parts = [
+        (int(factor * denominator) * multiplier, part)
+        for factor, (_, column) in zip(factors, terms, strict=True)
+        for multiplier, part in column.parts
+        if factor
+    ]
+    if not (offset or parts):
         return Column.from_fraction(linear, quadratic, denominator)
-    # As one more coefficient, the offset is reduced and scaled with the others.
-    extended = np.append(linear.astype(object), int(offset * denominator))
+    # As further coefficients, the offset and the multipliers are reduced and scaled with the rest.
+    scalars = np.array(
+        [int(offset * denominator), *(multiplier for multiplier, _ in parts)], object
+    )
+    extended = np.append(linear, narrow_integers(scalars))
     combined = Column.from_fraction(extended, quadratic, denominator)
+    new_offset, *multipliers = combined.linear_coefficients[len(linear) :].tolist()
     return replace(
         combined,
-        linear_coefficients=combined.linear_coefficients[:-1],
-        offset=int(combined.linear_coefficients[-1]),
+        linear_coefficients=combined.linear_coefficients[: len(linear)],
+        offset=new_offset,
+        parts=tuple(zip(multipliers, (part for _, part in parts), strict=True)),
     )
-
-
-def to_decimal(units: int, decimals: int) -> Decimal:
-    """Return `units * 10**-decimals` exactly, with no trailing zeros."""
-    while decimals and units % 10 == 0:
-        units //= 10
-        decimals -= 1
-    return Decimal(f"{units}e-{decimals}")
-
-
-def convert_fraction(value: Fraction) -> Decimal:
-    """Return `value` exactly, or to 17 significant digits if its decimals repeat."""
-    decimals = count_decimals(value.denominator)
-    if decimals is None:
-        return _REPEATING_DECIMAL_CONTEXT.divide(value.numerator, value.denominator)
-    return to_decimal(int(value * 10**decimals), decimals)
 
 
 def _select_dtype(linear: np.ndarray, quadratic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

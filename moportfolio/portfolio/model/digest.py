@@ -5,8 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from moportfolio.portfolio.model.cells import Cells
+from moportfolio.portfolio.model.columns import Part
 from moportfolio.portfolio.model.instance import Column, Instance
 from moportfolio.portfolio.model.limits import MAX_LIMIT_AMOUNTS
+from moportfolio.portfolio.model.outcomes import Tail
 
 
 def compute_model_digest(instance: Instance) -> str:
@@ -38,6 +41,11 @@ def _iterate_parts(instance: Instance) -> Iterator[object]:
     yield [(str(rule.kind), rule.members, rule.project, rule.lag) for rule in instance.rules]
     if instance.periods:
         yield variables.end_indices
+    # What follows is empty for an instance of version 0.2, whose digest must not change.
+    yield from (
+        (x, rule.choice_indices) for x, rule in enumerate(instance.rules) if rule.choice_indices
+    )
+    yield from variables.quantities or ()
 
 
 def _iterate_column_parts(column: Column, seed: int) -> Iterator[object]:
@@ -46,5 +54,19 @@ def _iterate_column_parts(column: Column, seed: int) -> Iterator[object]:
         column.quadratic_coefficients,
         (column.denominator, column.offset),
     )
-    if tail := column.tail:
-        yield from (tail.get_outcomes(seed), tail.weights, (tail.side, tail.tail_weight))
+    if column.tail:
+        yield from _iterate_part_fields(column.tail, seed)
+    for multiplier, part in column.parts:
+        yield from (multiplier, *_iterate_part_fields(part, seed))
+
+
+def _iterate_part_fields(part: Part, seed: int) -> Iterator[object]:
+    if isinstance(part, Tail):
+        yield from (part.get_outcomes(seed), part.weights, (part.side, part.tail_weight))
+        yield from filter(None, [part.rank_weight])
+    elif isinstance(part, Cells):
+        yield from (part.offsets, part.items, part.amounts, part.constants, part.thresholds)
+        yield from (part.weights, (part.is_once, part.threshold_key, part.aggregate))
+    else:
+        yield from (part.shares[part.class_indices], part.share_denominator, part.costs)
+        yield from (part.supplies, part.is_unlimited, part.is_carried)

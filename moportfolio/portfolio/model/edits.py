@@ -11,8 +11,8 @@ from moportfolio.core.errors import (
 )
 from moportfolio.formats.values import describe_value, format_cell, is_integer, validate_project_id
 from moportfolio.portfolio.model.table import Table
-from moportfolio.portfolio.model.variables import find_label
-from moportfolio.portfolio.schema.amounts import Label, to_list, validate_label
+from moportfolio.portfolio.model.variables import Choice
+from moportfolio.portfolio.schema.amounts import validate_label
 from moportfolio.portfolio.schema.document import Document
 
 _SHORTHAND_LIMITS = ("budget", "max_projects")
@@ -51,44 +51,47 @@ def remove_document_rules(document: Document, indices: Iterable[int]) -> None:
 
 
 def pin_projects(document: Document, table: Table, pins: Mapping[Any, Any]) -> None:
-    """Restrict each project to the `option` and `start` given, and include it."""
-    if not pins:
-        return
-    projects = document["projects"] = list(document["projects"])
+    """Append a rule for each project, that includes it with the choice given."""
     for key, entry in pins.items():
         (project_id,) = parse_project_ids(table, "pin", [key])
-        index = table.project_indices[project_id]
         with prefix_error_location(f"pin, {quote_text(project_id)}"):
-            projects[index] = _pin_project(projects[index], entry, table)
-        add_selection_rules(document, "include", [project_id])
-
-
-def _pin_project(project: Document, entry: Any, table: Table) -> Document:
-    if not isinstance(entry, Mapping) or not entry.keys() <= {"option", "start"}:
-        raise InputError(
-            f'found {describe_value(entry)}. Give an "option" or a "start": {{"start": 2028}}.'
+            if not isinstance(entry, Mapping) or not entry.keys() <= set(Choice._fields):
+                raise InputError(
+                    f'found {describe_value(entry)}. Give an "option", a "start" or a "quantity": '
+                    '{"start": 2028}.'
+                )
+            choice = {key: validate_label(x) for key, x in entry.items() if x is not None}
+            # A quantity may lie within a segment, which the edited table splits.
+            labels = choice | {"quantity": None}
+            table.variables.match_choices(table.project_indices[project_id], labels)
+        name = (
+            f"the choice to {'start' if 'start' in choice else 'include'} {quote_text(project_id)}"
         )
-    options = project["options"] if isinstance(project.get("options"), list) else []
-    if entry.get("option") is not None:
-        label = find_label("option", validate_label(entry["option"]), [o["id"] for o in options])
-        options = [option for option in options if option["id"] == label]
-    if entry.get("start") is not None:
-        periods = table.variables.periods
-        start = find_label("start", validate_label(entry["start"]), periods)
+        for field, word in (("start", "in"), ("option", "as"), ("quantity", "with quantity")):
+            name += f" {word} {format_cell(choice[field])}" if field in choice else ""
+        rule = {"name": name, "include": [project_id], "choice": choice}
+        document["rules"] = [*document.get("rules", ()), rule]
 
-        def list_starts(choice: Document) -> list[Label]:
-            typed = choice.get("starts", project.get("starts"))
-            labels = periods[:1] if typed is None else to_list(typed)
-            return [find_label("start", label, periods) for label in labels]
 
-        allowed = {label for choice in options or [project] for label in list_starts(choice)}
-        if start not in allowed:
-            listed = ", ".join(format_cell(label) for label in periods if label in allowed)
-            raise InputError(f"it may not start in {start}. Choose one of its starts: {listed}.")
-        pinned = {"starts": [start]}
-        options = [option | pinned for option in options if start in list_starts(option)]
-        project = project | pinned
-    return project | {"options": options} if options else project
+def set_fund_amount(document: Document, edit: Mapping[str, Any]) -> None:
+    """Set `available` of the `fund` that `edit` names, or its entry `period`, to its `value`."""
+    funds = document["funds"] = list(document.get("funds", ()))
+    ids, period_index = [fund["id"] for fund in funds], edit.get("period")
+    if not {"fund", "value"} <= edit.keys() <= {"fund", "value", "period"}:
+        raise InputError('bounds: an entry with "fund" needs "value", and may have "period".')
+    if edit["fund"] not in ids:
+        raise InputError(f"bounds: {format_unknown_name('fund', str(edit['fund']), ids)}")
+    index, value = ids.index(edit["fund"]), edit["value"]
+    if period_index is not None:
+        stated = funds[index].get("available")
+        amounts = list(stated) if isinstance(stated, list) else []
+        if not is_integer(period_index) or not 0 <= period_index < len(amounts):
+            raise InputError(
+                f"bounds: the fund {quote_text(edit['fund'])} has {len(amounts)} periods, and none "
+                f"with the index {period_index!r}."
+            )
+        amounts[period_index], value = value, amounts
+    funds[index] = funds[index] | {"available": value}
 
 
 def set_budget(document: Document, value: Any) -> None:
@@ -101,7 +104,7 @@ def set_budget(document: Document, value: Any) -> None:
         for index, entry in enumerate(document.get("limits", ()))
         if str(entry.get("name")).casefold() in _BUDGET_NAMES
         and "max" in entry
-        and not any(map(entry.get, ("where", "for_each", "per_period")))
+        and not any(map(entry.get, ("where", "for_each", "per_period", "from_period", "to_period")))
         and entry.get("measure", "total") == "total"
     ]
     address = indices[0] if len(indices) == 1 and "budget" not in document else "budget"
@@ -110,6 +113,9 @@ def set_budget(document: Document, value: Any) -> None:
 
 def set_limit_bound(document: Document, edit: Mapping[str, Any]) -> None:
     """Set the bound that `edit` names by `limit`, `side` and `period` to its `value`."""
+    if isinstance(edit, Mapping) and "fund" in edit:
+        set_fund_amount(document, edit)
+        return
     known = ("limit", "side", "value", "period")
     if not isinstance(edit, Mapping) or not {"limit", "value"} <= edit.keys() <= set(known):
         raise InputError(

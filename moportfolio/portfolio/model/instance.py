@@ -7,11 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from moportfolio.core.errors import InputError, prefix_error_location, quote_text
+from moportfolio.core.errors import (
+    InputError,
+    format_unknown_name,
+    prefix_error_location,
+    quote_text,
+)
 from moportfolio.formats.values import Sense, describe_value
 from moportfolio.portfolio.model import edits
+from moportfolio.portfolio.model.cells import Cells
 from moportfolio.portfolio.model.columns import Column
-from moportfolio.portfolio.model.limits import Limit, read_limits, validate_tail_direction
+from moportfolio.portfolio.model.funds import Fund, FundNetwork
+from moportfolio.portfolio.model.limits import Limit, read_limits
 from moportfolio.portfolio.model.rules import Rule, read_rules
 from moportfolio.portfolio.model.scenarios import Sample
 from moportfolio.portfolio.model.table import Table
@@ -21,6 +28,7 @@ from moportfolio.portfolio.schema.defaults import DEFAULT_OBJECTIVES, get_displa
 from moportfolio.portfolio.schema.document import validate_document
 from moportfolio.portfolio.schema.source import Source
 lazy from moportfolio.formats.tabular.table import read_frame
+lazy from moportfolio.portfolio.readers.matrices import build_matrix_document
 lazy from moportfolio.portfolio.readers.options import InputOptions
 lazy from moportfolio.portfolio.readers.spreadsheet.workbook import read_sheets
 
@@ -36,7 +44,7 @@ class Instance:
     names: tuple[str, ...]  # for display: a project's name, else its id
     projects: tuple[dict[str, Any], ...]  # as given, numbers as int or Decimal
     objectives: dict[str, Sense]
-    limits: tuple[Limit, ...]  # the budget and max_projects come first
+    limits: tuple[Limit, ...]  # the budget and max_projects come first, and any funds last
     rules: tuple[Rule, ...]
     variables: Variables
     link_ends: np.ndarray  # int64 (link_count, 2): distinct pairs of variables
@@ -88,6 +96,34 @@ class Instance:
         )
 
     @classmethod
+    def from_matrices(
+        cls,
+        objectives: Any,
+        matrix: Any,
+        lower: Any = None,
+        upper: Any = None,
+        senses: Any = "max",
+        max_values: Any = 1,
+        ids: Any = None,
+        *,
+        min_values: Any = 0,
+    ) -> Instance:
+        """Return the linear model `lower <= matrix @ x <= upper` in bounded integers x.
+
+        Args:
+            objectives: k x n coefficients.
+            matrix: m x n coefficients, dense or SciPy sparse.
+            lower: The rows' lower bounds; None for none.
+            upper: The rows' upper bounds; None for none.
+            senses: "max" or "min", for all objectives or for each.
+            max_values: The largest value, for all variables or for each.
+            ids: The variables' names.
+            min_values: The smallest value, for all variables or for each.
+        """
+        arguments = objectives, matrix, lower, upper, senses, max_values, ids, min_values
+        return cls.from_dict(build_matrix_document(*arguments))
+
+    @classmethod
     def from_source(cls, data: object, source: Source) -> Instance:
         """Like `from_dict`, for the document `data` and the `source` that a reader returns."""
         return dataclasses.replace(cls.from_dict(data), source=source)
@@ -119,10 +155,11 @@ class Instance:
             exclude: Ids of projects that no portfolio may have.
             budget: The new "budget", or the new `max` of the limit that is named so.
             objectives: The new objectives, as column to "max" or "min".
-            pin: Id to the `option`, the `start` or both with which the project must be chosen.
+            pin: Id to the `option`, `start` or `quantity` with which the project must be chosen.
             bounds: Limits to move. Each has a `limit` (an index into the document's "limits",
                 "budget" or "max_projects"), a `value`, a `side` ("max" by default) and, to move
-                one period of a per-period limit, the index of that `period`.
+                one period of a per-period limit, the index of that `period`. With a `fund` id in
+                place of `limit`, it moves what that fund has available.
             remove_rules: Indices into the document's "rules".
             current: The new current plan, as in the document.
         """
@@ -151,7 +188,7 @@ class Instance:
 
     @property
     def variable_count(self) -> int:
-        """The number of combinations of project, option and start."""
+        """The number of binary variables: choices, and increments of quantities."""
         return len(self.variables)
 
     @property
@@ -162,8 +199,45 @@ class Instance:
     @property
     def is_sampled(self) -> bool:
         """Whether a column in use has estimates, from which scenarios are drawn."""
-        sums = (column.uncertain_sum for column in self.columns.values())
-        return any(total is not None and total.is_sampled for total in sums)
+        return any(column.is_sampled for column in self.columns.values())
+
+    @property
+    def document(self) -> Mapping[str, Any]:
+        """The validated document, which is shared and must not be changed."""
+        return self._table.document
+
+    @property
+    def metrics(self) -> Mapping[str, Any]:
+        """The "metrics" of `document`."""
+        return self._table.document.get("metrics", {})
+
+    @property
+    def is_model(self) -> bool:
+        """Whether it is a linear model in variables, rather than a list of projects."""
+        return self._table.document.get("kind") == "model"
+
+    @property
+    def funds(self) -> tuple[Fund, ...]:
+        return self._table.funds
+
+    @property
+    def fund_network(self) -> FundNetwork:
+        """The flow network of `funds`, which must not be empty."""
+        return self._table.fund_network
+
+    @property
+    def cell_metrics(self) -> tuple[str, ...]:
+        """The metrics with cells that the objectives and limits use, also within a sum."""
+        metrics = self._table.metrics
+        used = [name for name in self.columns if name in metrics]
+        used += [operand for name in used for operand, _ in metrics[name].operands]
+        return tuple(name for name in dict.fromkeys(used) if metrics[name].has_cells)
+
+    @property
+    def ratio_metrics(self) -> dict[str, list[str]]:
+        """The numerator and the denominator of each metric that is a ratio."""
+        metrics = self._table.metrics.items()
+        return {name: metric.entry["ratio"] for name, metric in metrics if "ratio" in metric.entry}
 
     @property
     def scenario_count(self) -> int:
@@ -182,14 +256,38 @@ class Instance:
         column = self.get_column(name)
         return self._table.get_mean_column(name) if column.tail else column
 
+    def get_cells(self, name: str) -> Cells:
+        """Return the cells of the metric `name`; raise InputError if it has none."""
+        names = [key for key, metric in self._table.metrics.items() if metric.has_cells]
+        if name not in names:
+            raise InputError(format_unknown_name("metric with cells", str(name), names))
+        return self._table.get_cells(name)
+
+    def has_baseline(self, name: str) -> bool:
+        """Return whether `name` has `until_start` amounts, which count for projects left out."""
+        self.get_column(name)
+        return self._table.has_baseline(name)
+
+    def has_periods(self, name: str) -> bool:
+        """Return whether `get_period_columns` accepts the column or metric `name`."""
+        metric = self._table.metrics.get(name)
+        if metric is None or metric.is_plain or metric.tail:
+            return not self._table.is_changes_column(name)
+        if metric.operands:
+            names = [operand for operand, _ in metric.operands]
+            return all(self.has_periods(x) and not self._table.get_tail(x) for x in names)
+        return (
+            bool(metric.entry.get("per_period")) and metric.entry.get("aggregate", "sum") == "sum"
+        )
+
     def get_period_columns(self, name: str) -> tuple[Column, ...]:
         """Return the expected amounts of `name` in each period, and then after the last."""
         self.get_column(name)
-        if self._table.is_changes_column(name):
+        if not self.has_periods(name):
             raise InputError(f"{quote_text(name)} has no amounts by period.")
         count = len(self.periods)
         windows = [range(index, index + 1) for index in range(count)]
-        windows.append(range(count, 2 * MAX_PERIOD_COUNT))
+        windows.append(range(count, 3 * MAX_PERIOD_COUNT))
         return tuple(self._table.get_mean_column(name, window) for window in windows)
 
     def build_changes_column(self, bits: np.ndarray | None = None) -> Column:
@@ -200,34 +298,39 @@ class Instance:
         return self._table.build_changes_column(plan)
 
     def build_indicator_column(self, mask: np.ndarray) -> Column:
-        """Return the column that counts the chosen variables among the booleans `mask`."""
-        return Column(mask.astype(np.int64), np.zeros(len(self.link_ends), np.int64), 0)
+        """Return the column that counts the selected choices among the booleans `mask`."""
+        return Column(
+            (mask & self.variables.is_choice).astype(np.int64),
+            np.zeros(len(self.link_ends), np.int64),
+            0,
+        )
 
     def decode_plan(self, bits: np.ndarray) -> dict[str, Choice]:
         """Return the choice of each project in one bitset of variables, in input order."""
         octets = np.ascontiguousarray(bits).view(np.uint8)
         indices = np.flatnonzero(np.unpackbits(octets, bitorder="little"))
-        projects = self.variables.project_indices[indices].tolist()
-        choices = map(self.variables.get_choice, indices.tolist())
-        return {self.ids[index]: choice for index, choice in zip(projects, choices, strict=True)}
+        choices = self.variables.decode_choices(indices.tolist())
+        return {self.ids[index]: choice for index, choice in choices.items()}
 
     def get_schedule(self, bits: np.ndarray) -> dict[str, dict[str, Label]]:
-        """Return the `option` and `start` of each project in `bits` that has either."""
+        """Return the `option`, `start` and `quantity` of each project in `bits` that has any."""
         plan = self.decode_plan(bits) if self.variables.has_choices else {}
         return {key: choice.to_dict() for key, choice in plan.items() if choice != Choice()}
 
     def encode_plan(self, plan: Mapping[str, Mapping[str, Any] | Choice]) -> np.ndarray:
-        """Return the bitset of `plan`, which maps each chosen id to its `option` and `start`."""
+        """Return the bitset of `plan`, which maps each chosen id to its choice."""
         selected = np.zeros((self.variable_count + 63) // 64 * 64, bool)
         for project_id, entry in plan.items():
             project_index = self._table.get_project_index(project_id, ())
             with prefix_error_location(f"project {quote_text(project_id)}"):
                 keys = entry.to_dict() if isinstance(entry, Choice) else dict(entry)
                 choice = self.variables.parse_choice(project_index, keys)
-                index = self.variables.find_variable(project_index, choice)
-                if index is None:
+                if not (indices := self.variables.encode_choice(project_index, choice)):
+                    starts = self.variables.get_range(project_index)
+                    if any(self.variables.get_choice(index)[:2] == choice[:2] for index in starts):
+                        raise InputError(f'{choice.quantity} is not a step of its "quantity".')
                     raise InputError(f'{choice.start} is not one of its "starts".')
-            selected[index] = True
+            selected[indices] = True
         return np.packbits(selected, bitorder="little").view(np.int64)
 
     def __repr__(self) -> str:
@@ -264,7 +367,7 @@ def _read_objectives(table: Table) -> dict[str, Sense]:
         )
     for name, sense in objectives.items():
         table.get_column(name, location, advice)
-        validate_tail_direction(table, name, "min" if sense == "max" else "max", location)
+        table.validate_direction(name, "min" if sense == "max" else "max", location)
     return objectives
 
 

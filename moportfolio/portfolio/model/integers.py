@@ -1,14 +1,17 @@
 """Exact integer arrays: int64 where no overflow is possible, and Python integers otherwise."""
 
 import math
-from collections.abc import Sequence
-from decimal import Decimal
+from collections.abc import Iterator, Sequence
+from decimal import Context, Decimal
 from fractions import Fraction
 
 import numpy as np
 
 MAX_INT64_MAGNITUDE = 2**62
+_DIGIT_BITS = 37  # 2**25 digits then add up within int64
 _GCD_SAMPLE_LENGTH, _GCD_PREFIX_LENGTH = 16, 256
+# A total that is no finite decimal is displayed with enough digits to identify a float.
+_REPEATING_DECIMAL_CONTEXT = Context(prec=17)
 
 
 def compute_max_magnitude(array: np.ndarray) -> int:
@@ -75,3 +78,36 @@ def count_decimals(denominator: int) -> int | None:
     if pow(10, denominator.bit_length(), denominator):
         return None
     return next(k for k in range(denominator.bit_length()) if 10**k % denominator == 0)
+
+
+def to_decimal(units: int, decimals: int) -> Decimal:
+    """Return `units * 10**-decimals` exactly, with no trailing zeros."""
+    while decimals and units % 10 == 0:
+        units //= 10
+        decimals -= 1
+    return Decimal(f"{units}e-{decimals}")
+
+
+def convert_fraction(value: Fraction) -> Decimal:
+    """Return `value` exactly, or to 17 significant digits if its decimals repeat."""
+    decimals = count_decimals(value.denominator)
+    if decimals is None:
+        return _REPEATING_DECIMAL_CONTEXT.divide(value.numerator, value.denominator)
+    return to_decimal(int(value * 10**decimals), decimals)
+
+
+def multiply_arrays(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the elementwise product. The sum of two results cannot overflow."""
+    return np.asarray(widen_integers(first, compute_max_magnitude(second)) * second)
+
+
+def split_digits(array: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield (shift, int64 digits), so that `array` is the sum of `digits << shift`."""
+    signs, magnitudes = np.where(array < 0, -1, 1), np.abs(array)
+    for shift in range(0, compute_max_magnitude(magnitudes).bit_length(), _DIGIT_BITS):
+        yield shift, ((magnitudes >> shift) % 2**_DIGIT_BITS).astype(np.int64) * signs
+
+
+def expand_ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return the concatenation of `arange(start, start + count)` over both arrays."""
+    return np.asarray(np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts))

@@ -10,20 +10,23 @@ from typing import Any, Literal
 
 import numpy as np
 
-from moportfolio.core.errors import InputError, quote_text
+from moportfolio.core.errors import InputError
 from moportfolio.formats.values import Cell, format_cell
 from moportfolio.portfolio.model.columns import Column, Support, combine_columns, convert_fraction
-from moportfolio.portfolio.model.integers import compute_max_magnitude, widen_integers
+from moportfolio.portfolio.model.limit_amounts import GroupAmounts, build_coefficient_amounts
 from moportfolio.portfolio.model.matching import format_where
 from moportfolio.portfolio.model.table import Table
+from moportfolio.portfolio.model.variables import find_label
 from moportfolio.portfolio.schema.amounts import to_list
 from moportfolio.portfolio.schema.defaults import COUNT
 from moportfolio.portfolio.schema.document import Document
-from moportfolio.portfolio.schema.messages import Location, create_input_error
+from moportfolio.portfolio.schema.messages import Location, create_input_error, locate_errors
 
 # Coefficients over all limits. Those of a certain total count only where they are not 0.
 MAX_LIMIT_AMOUNTS = 50_000_000
 MAX_EXPANDED_LIMIT_COUNT = 200_000
+FUNDS_LOCATION = ("funds",)
+_RANGE_KEYS = ("from_period", "to_period")
 
 Side = Literal["min", "max"]
 SIDES: tuple[Side, Side] = ("max", "min")
@@ -40,7 +43,7 @@ class Limit:
     where: dict[str, Any]  # includes `group`
     compact_amounts: Column  # `amounts`, over `support` if there is one
     denominator: Column | None = None
-    measure: Literal["total", "share", "average"] = "total"
+    measure: Literal["total", "share", "average", "ratio"] = "total"
     location: Location = ()  # of its entry in the document
     entry_label: str = ""  # shared by the limits that one entry expands to
     bound_label: str = ""  # shared by those with one stated bound: all groups of a period
@@ -49,6 +52,12 @@ class Limit:
     is_cumulative: bool = False  # `amounts` and `max` cover every period up to `period_index`
     earlier_max: Fraction = Fraction(0)  # the part of a cumulative `max` from earlier periods
     support: Support | None = None
+    confidence: Decimal | None = None  # `amounts` is then the quantile that must meet the bound
+
+    @property
+    def is_funding(self) -> bool:
+        """Whether this is the limit of 0 on the cost that the instance's funds cannot pay."""
+        return self.location == FUNDS_LOCATION
 
     @property
     def amounts(self) -> Column:
@@ -94,14 +103,14 @@ class Limit:
 
 
 def read_limits(table: Table) -> tuple[Limit, ...]:
-    """Return the budget, the size cap, and then the expansion of each entry of "limits"."""
+    """Return the budget, the size cap, the expansion of each of "limits", and the funds."""
     document = table.document
     limits = []
     advice = 'The budget sums "cost"; to cap another column, use "limits".'
     for key, label, name in (("budget", "the budget", "cost"), ("max_projects",) * 2 + (None,)):
         if key in document:
             column = table.get_column(name, (key,), advice)
-            validate_tail_direction(table, name, "max", (key,))
+            table.validate_direction(name, "max", (key,))
             bound = Decimal(document[key])
             limits.append(
                 Limit(label, name, None, bound, {}, column, location=(key,), entry_label=label)
@@ -118,21 +127,12 @@ def read_limits(table: Table) -> tuple[Limit, ...]:
                     f"{MAX_EXPANDED_LIMIT_COUNT:,} limits, or they hold more than "
                     f"{MAX_LIMIT_AMOUNTS:,} amounts. Use fewer limits, periods or starts."
                 )
+    if table.funds:
+        sizes, label = (len(table.variables), len(table.link_ends)), "the funds"
+        unfunded = Column.from_part(table.fund_network, *sizes)
+        fields: dict[str, Any] = {"location": FUNDS_LOCATION, "entry_label": label}
+        limits.append(Limit(label, "cost", None, Decimal(0), {}, unfunded, **fields))
     return tuple(limits)
-
-
-def validate_tail_direction(table: Table, name: str | None, side: Side, location: Location) -> None:
-    """Raise InputError if bounding `name` on `side` would reward a wider spread of outcomes."""
-    tail = table.get_tail(name)
-    if tail and (tail["side"] == "high") != (side == "max"):
-        use = (
-            'minimise it or give it a "max"' if side == "min" else 'maximise it or give it a "min"'
-        )
-        error_message = (
-            f"{quote_text(name or '')} is a {tail['side']} tail, used in the wrong direction: "
-            f'{use}, or change its "side".'
-        )
-        raise create_input_error(table.document, location, error_message)
 
 
 def _expand_limit(table: Table, entry: Document, index: int) -> Iterator[Limit]:
@@ -140,81 +140,54 @@ def _expand_limit(table: Table, entry: Document, index: int) -> Iterator[Limit]:
     name, where = entry.get("column"), dict(entry.get("where") or {})
     if error_message := _find_period_problem(table, entry) or _find_measure_problem(table, entry):
         raise create_input_error(table.document, location, error_message)
+    label = entry.get("name") or f"limit {index + 1} ({_format_formula(entry)})"
+    if "coefficients" in entry:
+        column, support = build_coefficient_amounts(table, entry["coefficients"], location)
+        low, high = (Decimal(entry[side]) if side in entry else None for side in ("min", "max"))
+        yield Limit(
+            label, None, low, high, where, column, None, "total", location, label, label,
+            support=support,
+        )  # fmt: skip
+        return
+    if name in table.metrics and (ratio := table.metrics[name].entry.get("ratio")):
+        name, entry = ratio[0], entry | {"column": ratio[0], "weight": ratio[1], "measure": "ratio"}
     column = table.get_column(name, location)
     if entry.get("weight") is not None:
         table.get_column(entry["weight"], (*location, "weight"))
     for side in SIDES:
         if side in entry:
-            validate_tail_direction(table, name, side, location)
-    label = entry.get("name") or f"limit {index + 1} ({_format_formula(entry)})"
+            table.validate_direction(name, side, location)
     measure = entry.get("measure", "total")
     template = Limit(label, name, None, None, where, column, None, measure, location, label, label)
+    if "confidence" in entry and column.is_uncertain:
+        template = replace(template, confidence=Decimal(entry["confidence"]))
     mask = table.matcher.build_mask(where, (*location, "where")) if where else None
-    values: list[Cell] = [None]
-    codes = np.zeros(len(table.variables), np.int64)
-    if (key := entry.get("for_each")) is not None:
-        values, codes = table.matcher.get_group_codes(key, (*location, "for_each"))
-    groups = _GroupAmounts(
-        table, entry, template, codes if mask is None else np.where(mask, codes, -1)
-    )
+    key = entry.get("for_each")
+    groups = table.matcher.list_groups(key, (*location, "for_each")).apply_mask(mask)
+    amounts = GroupAmounts(table, entry, column, groups, location)
     if key is None:
-        yield from _expand_periods(table, entry, template, partial(groups.build_fields, 0))
+        yield from _expand_periods(table, entry, template, partial(amounts.build_fields, 0))
         return
-    for code in np.unique(codes if mask is None else codes[mask]).tolist():
-        group = {key: values[code]}
+    for code in np.unique(groups.variables.codes).tolist():
+        group = {key: groups.values[code]}
         group_label = f"{label} for {format_where(group)}"
         grouped = replace(template, label=group_label, where=where | group, group=group)
-        yield from _expand_periods(table, entry, grouped, partial(groups.build_fields, code))
+        yield from _expand_periods(table, entry, grouped, partial(amounts.build_fields, code))
 
 
-class _GroupAmounts:
-    """The amounts of one entry by group and period. `codes` has each variable's group, or -1."""
-
-    def __init__(self, table: Table, entry: Document, template: Limit, codes: np.ndarray) -> None:
-        self._table, self._entry, self._template, self._codes = table, entry, template, codes
-        self._is_whole = not codes.any()
-        ends = codes[table.link_ends]
-        self._link_codes = np.where(ends[:, 0] == ends[:, 1], ends[:, 0], -1)
-        self._windows: dict[range | None, tuple[Column, Support, np.ndarray, np.ndarray]] = {}
-
-    def build_fields(self, code: int, window: range | None) -> dict[str, Any]:
-        """Return the fields of `Limit` that hold the amounts of one group in `window`."""
-        template = self._template
-        if (
-            template.measure != "total"
-            or template.compact_amounts.is_uncertain
-            or (self._is_whole and window is None)
-        ):
-            mask = None if self._is_whole else self._codes == code
-            amounts, denominator = _build_amounts(self._table, self._entry, template, window, mask)
-            return {"compact_amounts": amounts, "denominator": denominator}
-        if window not in self._windows:
-            self._windows[window] = self._sort_window(window)
-        column, support, *sorted_codes = self._windows[window]
-        variables, links = (slice(*codes.searchsorted([code, code + 1])) for codes in sorted_codes)
-        support = support._replace(
-            variable_indices=support.variable_indices[variables],
-            link_indices=support.link_indices[links],
+def _read_window(table: Table, entry: Document, location: Location) -> range | None:
+    """Return the indices from `from_period` to `to_period`; None if neither is given."""
+    periods = table.variables.periods
+    if entry.keys().isdisjoint(_RANGE_KEYS):
+        return None
+    with locate_errors(table.document, location):
+        first, last = (
+            periods.index(find_label("period", entry.get(key, default), periods))
+            for key, default in zip(_RANGE_KEYS, (periods[0], periods[-1]), strict=True)
         )
-        return {"compact_amounts": column.select_coefficients(variables, links), "support": support}
-
-    def _sort_window(self, window: range | None) -> tuple[Column, Support, np.ndarray, np.ndarray]:
-        """Return the nonzero amounts by group, and the groups of their variables and links."""
-        column = self._table.get_mean_column(self._template.column, window, is_cached=False)
-
-        def sort_nonzeros(
-            coefficients: np.ndarray, codes: np.ndarray
-        ) -> tuple[np.ndarray, np.ndarray]:
-            indices = np.flatnonzero((coefficients != 0) & (codes >= 0))
-            if not codes.max(initial=0):
-                return indices, np.broadcast_to(np.int64(0), len(indices))
-            indices = indices[codes[indices].argsort(kind="stable")]
-            return indices, codes[indices]
-
-        variables, variable_codes = sort_nonzeros(column.linear_coefficients, self._codes)
-        links, link_codes = sort_nonzeros(column.quadratic_coefficients, self._link_codes)
-        support = Support(variables, links, len(self._codes), len(self._link_codes))
-        return column.select_coefficients(variables, links), support, variable_codes, link_codes
+        if first > last:
+            raise InputError('"from_period" is after "to_period". Swap them.')
+    return range(first, last + 1)
 
 
 def _expand_periods(
@@ -228,7 +201,9 @@ def _expand_periods(
         return replace(template, min=low, max=high, **build_amounts(window), **fields)
 
     if not entry.get("per_period"):
-        yield create_limit(None, entry.get("min"), entry.get("max"))
+        yield create_limit(
+            _read_window(table, entry, template.location), entry.get("min"), entry.get("max")
+        )
         return
     periods = table.variables.periods
     maxima: list[Any]
@@ -262,58 +237,20 @@ def _expand_periods(
             yield create_limit(range(index, index + 1), low, high, label=label, **fields)
 
 
-def _build_amounts(
-    table: Table, entry: Document, template: Limit, window: range | None, mask: np.ndarray | None
-) -> tuple[Column, Column | None]:
-    """Return the numerator and the denominator of one expanded limit."""
-    name = template.column
-    if template.measure == "total":
-        is_whole = window is None and mask is None
-        return template.amounts if is_whole else table.build_column(name, window, mask), None
-    if template.measure == "share":
-        denominator = table.get_mean_column(name, window)
-        if not table.is_changes_column(name):  # Its offset keeps every total non-negative.
-            _validate_denominator(table, denominator, name, template)
-        return table.build_column(name, window, mask), denominator
-    # An average is over projects, so links do not count.
-    values, weights = template.amounts, table.build_column(entry.get("weight"))
-    # The total of a project alone includes the column's offset.
-    own_values = values.linear_coefficients + values.offset
-    own_weights = (weights.linear_coefficients + weights.offset) * (True if mask is None else mask)
-    no_links = np.zeros(len(table.link_ends), np.int64)
-    denominator = Column.from_fraction(own_weights, no_links, weights.denominator)
-    _validate_denominator(table, denominator, entry.get("weight"), template)
-    products = widen_integers(own_values, compute_max_magnitude(own_weights)) * own_weights
-    numerator = Column.from_fraction(products, no_links, values.denominator * weights.denominator)
-    if values.uncertain_sum:
-        uncertain_sum = replace(values.uncertain_sum, multipliers=weights.to_floats(own_weights))
-        numerator = replace(numerator, uncertain_sum=uncertain_sum)
-    return numerator, denominator
-
-
-def _validate_denominator(table: Table, column: Column, name: str | None, limit: Limit) -> None:
-    negative = [
-        *np.flatnonzero(column.linear_coefficients < 0)[:1],
-        *table.link_ends[column.quadratic_coefficients < 0][:1, 0],
-    ]
-    if negative:
-        project_id = quote_text(table.variables.get_row(negative[0])["id"])
-        subject = (
-            project_id if (column.linear_coefficients < 0).any() else (f"a link of {project_id}")
-        )
-        error_message = (
-            f"the {limit.measure} is divided by the total of {quote_text(name or COUNT)}, and "
-            f"{subject} has a negative amount. Use a column without negative amounts."
-        )
-        raise create_input_error(table.document, limit.location, error_message)
-
-
 def _find_period_problem(table: Table, entry: Document) -> str | None:
     period_count, is_per_period = len(table.variables.periods), entry.get("per_period")
     if "min" not in entry and "max" not in entry:
         return 'there is no bound. Add "min", "max" or both.'
     if is_per_period and not period_count:
         return '"per_period" needs "periods". Add them, such as "periods": [2027, 2028].'
+    if not entry.keys().isdisjoint(_RANGE_KEYS):
+        if not period_count:
+            return '"from_period" and "to_period" need "periods". Add them, such as [2027, 2028].'
+        if is_per_period or entry.get("measure") == "average":
+            return (
+                '"from_period" and "to_period" give one sum over a range. Remove them; to leave '
+                'out a period of a "per_period" limit, write null in its list.'
+            )
     for side in SIDES:
         if isinstance(bound := entry.get(side), list):
             if not is_per_period:
@@ -330,12 +267,24 @@ def _find_period_problem(table: Table, entry: Document) -> str | None:
 
 def _find_measure_problem(table: Table, entry: Document) -> str | None:
     measure, name, weight = entry.get("measure", "total"), entry.get("column"), entry.get("weight")
+    if "coefficients" in entry:
+        other = next((key for key in entry if key not in ("coefficients", "name", *SIDES)), None)
+        return other and f'"coefficients" is a whole row, so it takes no "{other}". Remove one.'
+    if "confidence" in entry:
+        if measure != "total" or not table.is_plain_sum(name):
+            return '"confidence" is for the total of a column, or of a metric that sums columns.'
+        if not entry["confidence"]:
+            return 'a "confidence" of 0 bounds nothing. Write 90% as 0.9.'
+        if "min" in entry and "max" in entry:
+            return 'with "confidence", give either "min" or "max". Write a limit for each.'
     if weight is not None and measure != "average":
         return '"weight" goes only with "measure": "average". Add that, or remove "weight".'
     if measure == "total":
         return None
     if table.get_tail(name) or table.get_tail(weight):
         return f"a tail has no {measure}. Use a column, or a metric without a tail."
+    if not (table.is_plain_sum(name) and table.is_plain_sum(weight)):
+        return f"only a plain sum has a {measure}. Use a column, or a metric that sums columns."
     if measure == "average":
         if entry.get("per_period"):
             return 'an average is over projects, not periods. Remove "per_period".'
@@ -349,7 +298,7 @@ def _find_measure_problem(table: Table, entry: Document) -> str | None:
 
 
 def _format_formula(entry: Document) -> str:
-    formula = entry.get("column") or COUNT
+    formula = "row" if "coefficients" in entry else entry.get("column") or COUNT
     if (measure := entry.get("measure", "total")) != "total":
         formula = f"share of {formula}" if measure == "share" else f"average {formula}"
     if entry.get("weight"):
@@ -361,4 +310,8 @@ def _format_formula(entry: Document) -> str:
         formula = f"{format_cell(low)} <= {formula} <= {format_cell(high)}"
     else:
         formula += f" <= {format_cell(high)}" if low is None else f" >= {format_cell(low)}"
+    for key in _RANGE_KEYS:
+        formula += f" {key.split('_')[0]} {format_cell(entry[key])}" if key in entry else ""
+    if "confidence" in entry:
+        formula += f" with {convert_fraction(100 * Fraction(entry['confidence'])):f}% confidence"
     return f"{formula} where {format_where(entry['where'])}" if entry.get("where") else formula

@@ -16,9 +16,9 @@ from moportfolio.portfolio.model.integers import (
     narrow_integers,
     widen_integers,
 )
-from moportfolio.portfolio.model.profiles import Profiles
+from moportfolio.portfolio.model.matching import Mask
+from moportfolio.portfolio.model.profiles import Placement, Profiles
 from moportfolio.portfolio.model.scenarios import Sample, ScenarioModel
-from moportfolio.portfolio.model.variables import Variables
 
 _CACHED_CELL_COUNT = 2**16  # the temporary arrays of such a batch stay in the CPU cache
 
@@ -29,10 +29,34 @@ class Term(NamedTuple):
     profiles: Profiles
     coefficient: Fraction
     discount_factor: Fraction
+    mask: Mask | None = None
 
-    def compute_factors(self, variables: Variables, window: range | None) -> tuple[np.ndarray, int]:
-        """Return each period's factor, 0 outside `window`, as numerators and their denominator."""
-        period_count = int(variables.start_indices.max()) + self.profiles.means.shape[1]
+    def get_placement(self) -> Placement:
+        """Return the placement of `profiles`, with a scale of 0 outside `mask`."""
+        placement = self.profiles.placement
+        if self.mask is None:
+            return placement
+        scales = 1 if placement.scales is None else placement.scales
+        return placement._replace(scales=scales * self.mask.variables.astype(np.int64))
+
+    def compute_max_scale(self) -> int:
+        scales = self.profiles.placement.scales
+        return 1 if scales is None else max(compute_max_magnitude(scales), 1)
+
+    def compute_factors(self, window: range | None) -> tuple[np.ndarray, int]:
+        """Return each period's factor, 0 outside `window`, as numerators and their denominator.
+
+        The denominator includes that of the placement's scales.
+        """
+        placement = self.profiles.placement
+        period_count = int(placement.start_indices.max()) + self.profiles.means.shape[1]
+        factors, denominator = self.compute_period_factors(period_count, window)
+        return factors, denominator * placement.scale_denominator
+
+    def compute_period_factors(
+        self, period_count: int, window: range | None
+    ) -> tuple[np.ndarray, int]:
+        """Like `compute_factors`, for the first `period_count` periods and without scales."""
         growth, decay = self.discount_factor.as_integer_ratio()
         numerators = [
             self.coefficient.numerator * growth**index * decay ** (period_count - 1 - index)
@@ -46,24 +70,29 @@ class Term(NamedTuple):
 
 def add_period_amounts(
     sums: np.ndarray,
-    variables: Variables,
+    placement: Placement,
     factors: np.ndarray,
     get_amounts: Callable[[np.ndarray, int], np.ndarray],
     mask: np.ndarray | None = None,
 ) -> None:
     """Add each period's amount times its entry of `factors` to `sums` (variable_count, width).
 
-    `get_amounts(alternative_indices, offset)` returns the amounts `offset` periods from the start.
+    `get_amounts(row_indices, offset)` returns entry `offset` of these rows of the profiles.
     """
     is_counted, batch_size = factors != 0, max(1, _CACHED_CELL_COUNT // sums.shape[1])
-    for offset in range(len(factors) - int(variables.start_indices.max())):
-        period_indices = variables.start_indices + offset
+    if (scales := placement.scales) is not None:
+        mask = scales != 0 if mask is None else mask & (scales != 0)
+        scales = scales.astype(sums.dtype)
+    for offset in range(len(factors) - int(placement.start_indices.max())):
+        period_indices = placement.start_indices + offset
         is_active = is_counted[period_indices]
         rows = np.flatnonzero(is_active if mask is None else is_active & mask)
         for first in range(0, len(rows), batch_size):
             batch = rows[first : first + batch_size]
-            amounts = get_amounts(variables.alternative_indices[batch], offset)
-            sums[batch] += factors[period_indices[batch], None] * amounts
+            multipliers = factors[period_indices[batch], None]
+            if scales is not None:
+                multipliers = multipliers * scales[batch, None]
+            sums[batch] += multipliers * get_amounts(placement.row_indices[batch], offset)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,10 +125,10 @@ class UncertainSum:
             model = self.model
             sums = np.zeros((len(model.variables), model.get_draw_count(sample)))
             for term in self.terms:
-                factors, denominator = term.compute_factors(model.variables, self.window)
+                factors, denominator = term.compute_factors(self.window)
                 add_period_amounts(
                     sums,
-                    model.variables,
+                    term.get_placement(),
                     (factors.astype(object) / denominator).astype(float),
                     lambda rows, offset, profiles=term.profiles: model.draw_amounts(  # type: ignore[misc]
                         profiles, rows, offset, sample
@@ -115,19 +144,25 @@ class UncertainSum:
         variables = self.model.variables
         scaled_terms = []
         for term in self.terms:
-            factors, denominator = term.compute_factors(variables, self.window)
+            factors, denominator = term.compute_factors(self.window)
             profiles = term.profiles
             amounts = _ScenarioAmounts(profiles, len(self.model.weights))
-            scaled_terms.append((amounts, factors, denominator * amounts.denominator))
+            scaled_terms.append((term, amounts, factors, denominator * amounts.denominator))
         common = math.lcm(*(denominator for *_, denominator in scaled_terms))
         sums = np.zeros((len(variables), len(self.model.weights)), np.int64)
         max_sum = 0
-        for amounts, factors, denominator in scaled_terms:
+        for term, amounts, factors, denominator in scaled_terms:
             factors = multiply_integers(factors, common // denominator)
-            max_sum += amounts.max_magnitude * compute_max_magnitude(factors) * len(factors) + 1
+            max_factor = compute_max_magnitude(factors) * term.compute_max_scale()
+            max_sum += (
+                max(amounts.max_magnitude, 1) * (max_factor * len(factors) or 1)
+                + term.compute_max_scale()
+            )
             if max_sum >= 2**62 or object in (factors.dtype, amounts.dtype):
                 sums, factors = sums.astype(object), factors.astype(object)
-            add_period_amounts(sums, variables, factors, amounts.get_amounts, self._get_mask())
+            add_period_amounts(
+                sums, term.get_placement(), factors, amounts.get_amounts, self._get_mask()
+            )
         divisor = math.gcd(compute_gcd(sums), common)
         return narrow_integers(divide_integers(sums, divisor)), common // divisor
 
@@ -149,18 +184,22 @@ class _ScenarioAmounts:
         self.dtype = np.result_type(self._certain, self._uncertain)
         self.max_magnitude = max(map(compute_max_magnitude, (self._certain, self._uncertain)))
 
-    def get_amounts(self, alternative_indices: np.ndarray, offset: int) -> np.ndarray:
-        amounts = self._certain[alternative_indices, offset, None]
+    def get_amounts(self, row_indices: np.ndarray, offset: int) -> np.ndarray:
+        amounts = self._certain[row_indices, offset, None]
         if self._rows is not None:
             amounts = amounts.astype(self.dtype).repeat(self._scenario_count, axis=1)
-            rows = self._rows[alternative_indices]
+            rows = self._rows[row_indices]
             amounts[rows >= 0] = self._uncertain[rows[rows >= 0], offset]
         return amounts
 
 
 @dataclass(frozen=True, eq=False)
 class Tail:
-    """The weighted sum of a portfolio's most extreme outcomes, up to a weight of `tail_weight`."""
+    """The weighted sum of a portfolio's most extreme outcomes, up to a weight of `tail_weight`.
+
+    With a `rank_weight` it is a quantile instead: the outcome at which the weights, counted from
+    `side`, reach that sum. Its `tail_weight` is 1.
+    """
 
     side: Literal["low", "high"]
     share: Fraction
@@ -170,6 +209,7 @@ class Tail:
     exact_outcomes: np.ndarray | None  # of explicit scenarios
     exponent: int = 0  # draws are rounded to multiples of 10**exponent
     sign: int = 1
+    rank_weight: int | None = None
     _drawn_outcomes: dict[int, np.ndarray] = field(default_factory=dict)
 
     def get_outcomes(self, seed: int) -> np.ndarray:

@@ -5,11 +5,12 @@ from graphlib import CycleError, TopologicalSorter
 
 from moportfolio.core.errors import InputError, format_quoted_list, quote_text
 from moportfolio.core.text import format_truncated_list
-from moportfolio.formats.values import describe_value, is_number
+from moportfolio.formats.values import describe_value, format_cell, is_number
 from moportfolio.portfolio.model.table import Table
 from moportfolio.portfolio.model.variables import MAX_DURATION
+from moportfolio.portfolio.schema.amounts import Label
 from moportfolio.portfolio.schema.document import RULE_KINDS, Document
-from moportfolio.portfolio.schema.messages import create_input_error
+from moportfolio.portfolio.schema.messages import create_input_error, locate_errors
 from moportfolio.portfolio.schema.rule_kinds import RULE_DESCRIPTIONS, RuleKind
 
 _MAX_LISTED_CYCLE_LENGTH = 20
@@ -25,6 +26,10 @@ class Rule:
     project: int | None
     lag: int = 0  # for `after`: the periods between a member's end and the project's start
     index: int | None = None  # in the document's "rules"
+    option: Label | None = None  # the one of `project` to which the rule applies
+    if_succeeds: bool = False
+    # The only variables that count for `project`, or for the member of an `include` with a choice.
+    choice_indices: tuple[int, ...] | None = None
 
 
 def read_rules(table: Table) -> tuple[Rule, ...]:
@@ -46,13 +51,20 @@ def _read_rule(table: Table, entry: Document, index: int) -> Rule:
     ids = dict.fromkeys(entry[kind])
     members = tuple(table.get_project_index(member, (*location, kind)) for member in ids)
     text = f"{RULE_DESCRIPTIONS[kind].phrase} {format_quoted_list(ids) or 'nothing'}"
-    project = None
+    project, option, choice_indices = None, entry.get("option"), None
     if "project" in entry:
         project = table.get_project_index(entry["project"], (*location, "project"))
-        text = f"{quote_text(entry['project'])} {text}{f', lag {lag}' if lag else ''}"
-    return Rule(
-        entry.get("name") or f"rule {index + 1} ({text})", kind, members, project, lag, index
-    )
+        subject = quote_text(entry["project"]) + ("" if option is None else f" as {option}")
+        text = f"{subject} {text}{f', lag {lag}' if lag else ''}"
+    if choice := entry.get("choice", option is not None and {"option": option}):
+        with locate_errors(table.document, location):
+            owner = members[0] if project is None else project
+            choice_indices = table.variables.match_choices(owner, choice)
+    for key, value in entry.get("choice", {}).items():
+        text += f", {key} {format_cell(value)}"
+    label = entry.get("name") or f"rule {index + 1} ({text})"
+    is_gate = entry.get("if_succeeds", False)
+    return Rule(label, kind, members, project, lag, index, option, is_gate, choice_indices)
 
 
 def _find_rule_problem(table: Table, entry: Document, keys: list[str]) -> str | None:
@@ -68,6 +80,12 @@ def _find_rule_problem(table: Table, entry: Document, keys: list[str]) -> str | 
             f'"project" goes only with "requires", "requires_any" or "after", not with "{kind}". '
             'Remove it; to keep two projects apart, use "at_most_one".'
         )
+    if "option" in entry and "project" not in entry:
+        return '"option" goes only with "project", whose option it names. Remove it.'
+    if "choice" in entry and (kind != RuleKind.INCLUDE or len(entry[kind]) != 1):
+        return '"choice" goes only with an "include" of one project. Write a rule for each.'
+    if entry.get("if_succeeds") and kind not in (RuleKind.REQUIRES, RuleKind.AFTER):
+        return '"if_succeeds" goes only with "requires" or "after". Remove it.'
     if kind != RuleKind.AFTER:
         return '"lag" goes only with "after". Remove it.' if "lag" in entry else None
     if not table.variables.periods:

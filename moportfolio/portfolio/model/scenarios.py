@@ -69,21 +69,22 @@ class ScenarioModel:
         return max(self.sample_count, affordable_count if sample.is_fresh else 0)
 
     def draw_amounts(
-        self, profiles: Profiles, alternative_indices: np.ndarray, offset: int, sample: Sample
+        self, profiles: Profiles, row_indices: np.ndarray, offset: int, sample: Sample
     ) -> np.ndarray:
-        """Return floats (len(alternative_indices), draw_count), `offset` periods from the start.
+        """Return floats (len(row_indices), draw_count) for entry `offset` of these rows.
 
         Where no amount varies, the result has one column.
         """
         # The starts of one alternative share its draws.
-        alternative_indices, inverse = np.unique(alternative_indices, return_inverse=True)
-        alternatives = self.variables.alternatives
-        projects = np.array([alternatives[x].project_index for x in alternative_indices.tolist()])
+        row_indices, inverse = np.unique(row_indices, return_inverse=True)
+        projects = row_indices  # Certain amounts need no draws.
+        if profiles.project_indices is not None:
+            projects = profiles.project_indices[row_indices]
         if profiles.triangles is None:
-            means = profiles.means[alternative_indices, offset].astype(object)
+            means = profiles.means[row_indices, offset].astype(object)
             amounts = (means / profiles.denominator).astype(float)[:, None]
         else:
-            triangles = profiles.triangles[alternative_indices, offset]
+            triangles = profiles.triangles[row_indices, offset]
             amounts, stream = triangles[:, 2:], f"amount {profiles.name}"
             if (is_varying := triangles[:, 0] < triangles[:, 2]).any():
                 uniforms = self._get_uniforms(sample, stream, self._factors.get(stream, []))
@@ -93,16 +94,26 @@ class ScenarioModel:
                 )
         if profiles.success_probabilities is not None:
             uniforms = self._get_uniforms(sample, "success", self._factors.get("success", []))
-            probabilities = profiles.success_probabilities[alternative_indices, None]
+            probabilities = profiles.success_probabilities[row_indices, None]
             amounts = amounts * (uniforms[projects] < probabilities)
         if profiles.scenario_rows is not None and profiles.scenario_units is not None:
-            rows = profiles.scenario_rows[alternative_indices]
+            rows = profiles.scenario_rows[row_indices]
             cumulative = self.weights.cumsum() / self.weights.sum()
             drawn = cumulative.searchsorted(self._get_uniforms(sample, "scenario", [])[0], "right")
             units = profiles.scenario_units[rows[rows >= 0], offset].astype(float)
             amounts = np.broadcast_to(amounts, (len(rows), len(drawn))).copy()
             amounts[rows >= 0] = units[:, drawn] / profiles.scenario_denominator
+        if profiles.gates:
+            uniforms = self._get_uniforms(sample, "success", self._factors.get("success", []))
+            amounts = np.broadcast_to(amounts, (len(amounts), uniforms.shape[1])).copy()
+            for index, row in enumerate(row_indices.tolist()):
+                for project, probability in profiles.gates.get(row, {}).items():
+                    amounts[index] *= uniforms[project] < float(probability)
         return amounts[inverse]
+
+    def list_correlated_successes(self) -> list[tuple[int, ...]]:
+        """Return the groups of projects whose successes are not independent."""
+        return [x.project_indices for x in self._factors.get("success", []) if x.coefficient]
 
     def _get_uniforms(self, sample: Sample, stream: str, factors: list[_Factor]) -> np.ndarray:
         """Return (project_count, draw_count) values, each row stratified over 0 to 1."""
@@ -226,7 +237,7 @@ def _read_factors(
                 "factor. Give a number from 0 to 1."
             )
             raise create_input_error(document, location, error_message)
-        mask = matcher.build_mask(entry.get("where") or {}, (*location, "where"))
+        mask = matcher.build_mask(entry.get("where"), (*location, "where")).variables
         members = tuple(np.unique(variables.project_indices[mask]).tolist())
         increments = {f"amount {column}": coefficient}
         amounts = (

@@ -9,24 +9,35 @@ from itertools import chain
 import numpy as np
 
 from moportfolio.core.errors import InputError, format_unknown_name, quote_text
-from moportfolio.formats.values import Number, describe_non_number, is_number
+from moportfolio.portfolio.model.cells import THRESHOLD_KEYS, Cells
 from moportfolio.portfolio.model.columns import Column, combine_columns
-from moportfolio.portfolio.model.integers import (
-    compute_max_magnitude,
-    convert_to_units,
-    widen_integers,
+from moportfolio.portfolio.model.funds import FundNetwork, build_fund_network, read_funds
+from moportfolio.portfolio.model.gates import read_gates
+from moportfolio.portfolio.model.grouping import (
+    build_cells,
+    convert_cells_to_column,
+    select_cell_groups,
 )
-from moportfolio.portfolio.model.matching import Matcher
-from moportfolio.portfolio.model.metrics import Metric, build_tail_column, read_metrics
-from moportfolio.portfolio.model.outcomes import Term, UncertainSum, add_period_amounts
-from moportfolio.portfolio.model.profiles import Profiles, read_profiles
+from moportfolio.portfolio.model.links import Links
+from moportfolio.portfolio.model.matching import Mask, Matcher, intersect_masks
+from moportfolio.portfolio.model.metrics import (
+    Filters,
+    Metric,
+    find_rate_problem,
+    read_metrics,
+    validate_direction,
+)
+from moportfolio.portfolio.model.outcomes import Term, UncertainSum
+from moportfolio.portfolio.model.profiles import Profiles, build_count_profiles, read_profiles
 from moportfolio.portfolio.model.scenarios import MAX_OUTCOME_CELLS, Sample, ScenarioModel
+from moportfolio.portfolio.model.sums import add_baseline, list_baseline_terms, sum_terms
+from moportfolio.portfolio.model.tails import build_tail_column
 from moportfolio.portfolio.model.variables import Choice, read_variables
+from moportfolio.portfolio.schema.amounts import is_quantity
 from moportfolio.portfolio.schema.defaults import CHANGES, COUNT
 from moportfolio.portfolio.schema.document import Document, validate_document
-from moportfolio.portfolio.schema.messages import Location, create_input_error
+from moportfolio.portfolio.schema.messages import Location, create_input_error, locate_errors
 
-MAX_VARIABLE_LINK_COUNT = 2_000_000
 MAX_TAIL_CELLS = 3 * MAX_OUTCOME_CELLS  # over all tails in use
 _CONSTRAINT_KEYS = {"objectives", "budget", "max_projects", "limits", "rules"}
 
@@ -40,18 +51,19 @@ class Table:
         self.variables = read_variables(document)
         self.matcher = Matcher(document, self.variables)
         self.scenarios = ScenarioModel(document, self.variables, self.matcher)
-        self._link_amounts: dict[str, list[tuple[int, Number]]] = {}
-        self.project_link_ends = self._read_links()
-        self.link_ends, self._project_link_indices = self._expand_links()
-        self.metrics = read_metrics(document, self._list_summable_columns)
-        self.current = self._read_current()
-        for index, entry in enumerate(document.get("correlations", ())):
-            if not self.has_column(entry["column"]):
-                error_message = format_unknown_name("column", entry["column"], self._keys)
-                raise create_input_error(document, ("correlations", index), error_message)
+        self._gates = read_gates(
+            document, self.variables, self.scenarios.list_correlated_successes()
+        )
+        self._links = Links(document, self.variables, self.get_project_index, self._list_link_keys)
+        self.project_link_ends, self.link_ends = self._links.project_ends, self._links.ends
         self._profiles: dict[str | None, Profiles] = {}
+        self._validate_column_names()
+        self.funds = read_funds(document)
+        self.metrics = read_metrics(document, self._list_summable_columns, self._compute_scale)
+        self.current = self._read_current()
         self._means: dict[tuple[str | None, range | None], Column] = {}
         self._columns: dict[str | None, Column] = {}
+        self._cells: dict[str, Cells] = {}
         self._tail_cell_count = 0
 
     def replace_document(self, document: Document) -> Table:
@@ -60,7 +72,14 @@ class Table:
         Unless the edits reach the projects or their amounts, columns and draws are shared.
         """
         edits = {key: x for key, x in document.items() if x is not self.document.get(key, ...)}
-        if not edits.keys() <= _CONSTRAINT_KEYS or not self.document.keys() <= document.keys():
+        # Stage gates change amounts, and a rule's choice may split a range of quantities.
+        rules = (*edits["rules"], *self.document.get("rules", ())) if "rules" in edits else ()
+        keys = ("if_succeeds", "choice")[: 1 + self.variables.has_increments]
+        if (
+            not edits.keys() <= _CONSTRAINT_KEYS
+            or not self.document.keys() <= document.keys()
+            or any(key in rule for rule in rules for key in keys)
+        ):
             return Table(validate_document(document))
         validated = validate_document(edits | {"projects": document["projects"][:1]})
         table = copy.copy(self)
@@ -89,6 +108,23 @@ class Table:
         """Return the `tail` entry of a metric, or None for any other name."""
         return self.metrics[name].tail if name in self.metrics else None
 
+    def is_plain_sum(self, name: str | None) -> bool:
+        """Return whether `name` is a column, or a metric that only sums columns."""
+        return name not in self.metrics or self.metrics[name].is_plain
+
+    def has_baseline(self, name: str | None) -> bool:
+        """Return whether a known column or metric counts amounts of projects that are out."""
+        if self.is_changes_column(name):
+            return False
+        operands = self.metrics[name].operands if name in self.metrics else ()
+        has_own = any(term.profiles.baseline for term in self._list_terms(name, None))
+        return has_own or any(self.has_baseline(operand) for operand, _ in operands)
+
+    def validate_direction(self, name: str | None, side: str, location: Location) -> None:
+        """Raise InputError unless `name` may be bounded on `side`."""
+        with locate_errors(self.document, location):
+            validate_direction(self.metrics, name, side)
+
     def get_column(self, name: str | None, location: Location, advice: str = "") -> Column:
         """Return the column or metric `name`; None counts projects.
 
@@ -111,22 +147,34 @@ class Table:
         return self._columns[name]
 
     def build_column(
-        self, name: str | None, window: range | None = None, mask: np.ndarray | None = None
+        self, name: str | None, window: range | None = None, mask: Mask | None = None
     ) -> Column:
-        """Return a known column or metric over the periods `window` and the variables `mask`."""
+        """Return a known column or metric over the periods `window` and what `mask` matches."""
+        metric = self.metrics.get(name) if name is not None else None
+        if name is not None and metric and not (metric.is_plain or metric.tail):
+            return self._build_nonlinear_column(name, window, mask)
         column = self.get_mean_column(name, window)
-        if mask is not None:
-            column = column.apply_mask(mask, self.link_ends)
-        if (tail := self.get_tail(name)) and column.uncertain_sum:
-            weights = column.uncertain_sum.get_weights(Sample(0))
-            self._tail_cell_count += len(self.variables) * len(weights)
-            if self._tail_cell_count > MAX_TAIL_CELLS:
-                raise InputError(
-                    f"the tails in use have more than {MAX_TAIL_CELLS:,} outcomes in all. "
-                    "Use fewer scenarios, or fewer limits on tails."
-                )
-            return build_tail_column(column, tail)
+        if mask is not None and (
+            self.has_baseline(name) or (column.offset and not self.is_changes_column(name))
+        ):
+            column = self._build_mean_column(name, window, mask)
+        elif mask is not None:
+            column = column.apply_mask(mask.variables, self.link_ends)
+        if metric and metric.tail and column.uncertain_sum:
+            self.count_tail_outcomes(column)
+            return build_tail_column(column, metric.tail)
         return column
+
+    def count_tail_outcomes(self, column: Column) -> None:
+        """Raise InputError once the tails in use, with one of `column`, are too large."""
+        assert column.uncertain_sum is not None
+        weights = column.uncertain_sum.get_weights(Sample(0))
+        self._tail_cell_count += len(self.variables) * len(weights)
+        if self._tail_cell_count > MAX_TAIL_CELLS:
+            raise InputError(
+                f"the tails in use have more than {MAX_TAIL_CELLS:,} outcomes in all. "
+                "Use fewer scenarios, or fewer limits on tails."
+            )
 
     def get_mean_column(
         self, name: str | None, window: range | None = None, is_cached: bool = True
@@ -134,30 +182,56 @@ class Table:
         """Return the expected amounts of a known column or metric, ignoring its tail."""
         if self.current is not None and self.is_changes_column(name):
             return self.build_changes_column(self.current)  # The same in every window.
+        if not (self.is_plain_sum(name) or self.get_tail(name)):
+            return self.build_column(name, window)
         if (name, window) not in self._means:
-            metric = self.metrics.get(name or "") if name is not None else None
-            coefficients = (metric or Metric({(name or "", Fraction(1)): Fraction(1)})).coefficients
-            terms = tuple(
-                Term(self._get_profiles(None if name is None else column), coefficient, factor)
-                for (column, factor), coefficient in coefficients.items()
-            )
-            columns = [(Fraction(1), self._sum_term(term, window)) for term in terms]
-            mean = columns[0][1] if len(columns) == 1 else combine_columns(columns)
-            if any(term.profiles.is_uncertain for term in terms):
-                mean = replace(mean, uncertain_sum=UncertainSum(self.scenarios, terms, window))
-                self._validate_outcome_count(name, mean)
+            mean = self._build_mean_column(name, window, None)
             if not is_cached:
                 return mean
             self._means[name, window] = mean
         return self._means[name, window]
 
+    def build_chosen_column(self, name: str | None) -> Column:
+        """Return a plain sum's expected amounts of the chosen projects alone."""
+        return sum_terms(self._list_terms(name, None), None, self.variables, self._links)
+
+    def get_cells(self, name: str) -> Cells:
+        """Return the cells of a metric that has them."""
+        if name not in self._cells:
+            self._cells[name] = self._build_cells(name, None, None)
+        return self._cells[name]
+
+    @cached_property
+    def fund_network(self) -> FundNetwork:
+        """The network of all `funds`, of which there must be one."""
+        cost = self.get_column("cost", ("funds",), 'Funds pay the column "cost".')
+        if not self.is_plain_sum("cost") or self.has_baseline("cost") or cost.offset:
+            error_message = (
+                'funds pay the own costs of chosen projects. Remove "until_start" from "cost".'
+            )
+            raise create_input_error(self.document, ("funds",), error_message)
+        if cost.quadratic_coefficients.any():
+            error_message = (
+                'a link changes "cost", and it is not defined which fund gains or pays that. '
+                "Put the link's amount into another column."
+            )
+            raise create_input_error(self.document, ("funds",), error_message)
+        windows = [range(index, index + 1) for index in range(len(self.variables.periods))]
+        columns = [self.get_mean_column("cost", window) for window in windows] or [cost]
+        costs = [(column.linear_coefficients, column.denominator) for column in columns]
+        return build_fund_network(self.document, self.funds, self.variables, self.matcher, costs)
+
     def build_changes_column(self, plan: dict[str, Choice]) -> Column:
-        """Return the number of projects added, dropped, moved or resized against `plan`."""
-        coefficients = np.ones(len(self.variables), np.int64)
+        """Return the number of projects added, dropped, moved or resized against `plan`.
+
+        For a plan other than `current`, a change within a segment of quantities is not counted.
+        """
+        coefficients = self.variables.is_choice.astype(np.int64)
         for project_id, choice in plan.items():
             project_index = self.project_indices[project_id]
-            for index in self.variables.get_range(project_index):
-                coefficients[index] = -1 if self.variables.get_choice(index) == choice else 0
+            coefficients[self.variables.get_range(project_index)] = 0
+            if (index := self.variables.find_variable(project_index, choice)) is not None:
+                coefficients[index] = -1
         return Column(coefficients, np.zeros(len(self.link_ends), np.int64), 0, offset=len(plan))
 
     @cached_property
@@ -168,6 +242,28 @@ class Table:
     def _list_summable_columns(self) -> list[str]:
         reserved = ("id", "name", "starts") if self.variables.periods else ("id", "name")
         return [key for key in self._keys | {COUNT: None} if key not in reserved]
+
+    def _list_link_keys(self) -> list[str]:
+        return [key for key in self._keys if key not in ("id", "name")]
+
+    def _validate_column_names(self) -> None:
+        document = self.document
+        named: list[tuple[str, Location]] = [
+            (entry["column"], ("correlations", index))
+            for index, entry in enumerate(document.get("correlations", ()))
+        ]
+        named += [(x, (key,)) for key in ("escalation", "constants") for x in document.get(key, ())]
+        for alternative in self.variables.alternatives if self.variables.quantities else ():
+            if is_quantity(quantity := alternative.row.get("quantity")):
+                names = (name for name in quantity.get("fixed_columns", ()) if name != COUNT)
+                named += [(name, alternative.get_location("quantity")) for name in names]
+        for name, location in named:
+            if not self.has_column(name):
+                error_message = format_unknown_name("column", name, self._keys)
+                raise create_input_error(document, location, error_message)
+        for name, rate in document.get("escalation", {}).items():
+            if problem := find_rate_problem("the rate", rate):
+                raise create_input_error(document, ("escalation", name), problem)
 
     def _index_projects(self) -> dict[str, int]:
         indices: dict[str, int] = {}
@@ -186,101 +282,132 @@ class Table:
         plan = {}
         for project_id, entry in self.document["current"].items():
             project_index = self.get_project_index(project_id, ("current",))
-            try:
+            with locate_errors(self.document, ("current", project_id)):
                 plan[project_id] = self.variables.parse_choice(project_index, entry)
-            except InputError as error:
-                location = ("current", project_id)
-                raise create_input_error(self.document, location, str(error)) from None
         return plan
-
-    def _read_links(self) -> np.ndarray:
-        """Return the distinct linked pairs, lower index first, and record their amounts."""
-        pair_indices: dict[tuple[int, int], int] = {}
-        for index, link in enumerate(self.document.get("links", ())):
-            pair = self._read_link_ends(link["between"], ("links", index))
-            pair_index = pair_indices.setdefault(pair, len(pair_indices))
-            for key, amount in link.items():
-                if key == "between" or (key == "name" and not is_number(amount)):
-                    continue
-                if key not in self._link_amounts:
-                    if key != "name" and (key == "id" or not self.has_column(key)):
-                        known = [*self._list_summable_columns(), "name"]
-                        error_message = format_unknown_name(
-                            "column", key, [k for k in known if k != key]
-                        )
-                        raise create_input_error(self.document, ("links", index), error_message)
-                    self._link_amounts[key] = []
-                if not is_number(amount):
-                    error_message = describe_non_number(amount)
-                    raise create_input_error(self.document, ("links", index, key), error_message)
-                self._link_amounts[key].append((pair_index, amount))
-        ends = np.fromiter(chain.from_iterable(pair_indices), np.int64, 2 * len(pair_indices))
-        return ends.reshape(-1, 2)
-
-    def _read_link_ends(self, ids: list[str], location: Location) -> tuple[int, int]:
-        if len(ids) != 2:
-            error_message = (
-                f'"between" needs two ids and has {len(ids)}. Write one link for each pair.'
-            )
-            raise create_input_error(self.document, location, error_message)
-        first = self.get_project_index(ids[0], location)
-        second = self.get_project_index(ids[1], location)
-        if first == second:
-            error_message = (
-                "a project cannot be linked to itself. "
-                "Name two different projects, or add the amount to the project's own."
-            )
-            raise create_input_error(self.document, location, error_message)
-        return (first, second) if first < second else (second, first)
-
-    def _expand_links(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return every pair of variables of linked projects, and each pair's project link."""
-        ends, offsets = self.project_link_ends, self.variables.offsets
-        if self.variables.is_identity:
-            return ends, np.arange(len(ends))
-        sizes = np.diff(offsets)[ends]
-        pair_counts = sizes.prod(axis=1)
-        if pair_counts.sum() > MAX_VARIABLE_LINK_COUNT:
-            raise InputError(
-                f"the links join {pair_counts.sum():,} pairs of options and starts, and an "
-                f"instance has at most {MAX_VARIABLE_LINK_COUNT:,}. Use fewer links or starts."
-            )
-        link_indices = np.arange(len(ends)).repeat(pair_counts)
-        ranks = np.arange(len(link_indices)) - (pair_counts.cumsum() - pair_counts)[link_indices]
-        within_projects = np.stack(np.divmod(ranks, sizes[link_indices, 1]), axis=1)
-        return offsets[ends[link_indices]] + within_projects, link_indices
 
     def _get_profiles(self, name: str | None) -> Profiles:
         if name not in self._profiles:
-            alternatives = self.variables.alternatives
-            if name is not None and self.has_column(name):
-                profiles = read_profiles(self.document, alternatives, name, self.scenarios.weights)
-            else:
-                profiles = Profiles("id", np.ones((len(alternatives), 1), np.int64), 1)
-            self._profiles[name] = profiles
+            self._profiles[name] = (
+                read_profiles(
+                    self.document, self.variables, name, self.scenarios.weights, self._gates
+                )
+                if name is not None and self.has_column(name)
+                else build_count_profiles(self.variables)
+            )
         return self._profiles[name]
 
-    def _sum_term(self, term: Term, window: range | None) -> Column:
-        variables, profiles = self.variables, term.profiles
-        factors, denominator = term.compute_factors(variables, window)
-        max_factor_sum = max(compute_max_magnitude(factors), 1) * len(factors)
-        means = widen_integers(profiles.means, max_factor_sum)
-        sums = np.zeros((len(variables), 1), means.dtype)
-        add_period_amounts(sums, variables, factors, lambda rows, offset: means[rows, offset, None])
-        no_links = np.zeros(len(self.link_ends), np.int64)
-        column = Column.from_fraction(sums[:, 0], no_links, denominator * profiles.denominator)
-        if profiles.name not in self._link_amounts:
-            return column
-        pair_indices, amounts = zip(*self._link_amounts[profiles.name], strict=True)
-        units, link_denominator = convert_to_units(amounts)
-        units = widen_integers(units, max_factor_sum * len(units))
-        pair_sums = np.zeros(len(self.project_link_ends), units.dtype)
-        np.add.at(pair_sums, list(pair_indices), units)
-        later_starts = variables.start_indices[self.link_ends].max(axis=1)
-        quadratic = pair_sums[self._project_link_indices] * factors[later_starts]
-        no_variables = np.zeros(len(variables), np.int64)
-        links = Column.from_fraction(no_variables, quadratic, denominator * link_denominator)
-        return combine_columns([(Fraction(1), column), (Fraction(1), links)])
+    def _compute_scale(self, name: str) -> Fraction:
+        profiles = self._get_profiles(name)
+        totals = profiles.means.astype(object).sum(axis=1)
+        return Fraction(np.abs(totals).max(), profiles.denominator)
+
+    def _apply_filters(self, filters: Filters, mask: Mask | None) -> Mask | None:
+        for name in filters:
+            where = self.metrics[name].entry["where"]
+            mask = intersect_masks(mask, self.matcher.build_mask(where, ("metrics", name, "where")))
+        return mask
+
+    def _list_terms(self, name: str | None, mask: Mask | None) -> list[Term]:
+        """Return the terms of a column, or of the columns that a metric sums."""
+        if name is None:
+            return [Term(self._get_profiles(None), Fraction(1), Fraction(1), mask)]
+        metric = self.metrics.get(name) or Metric({}, {(name, Fraction(1), ()): Fraction(1)}, {})
+        rates = self.document.get("escalation", {})
+        return [
+            Term(
+                self._get_profiles(column),
+                coefficient,
+                factor * (1 + Fraction(rates.get(column, 0))),
+                self._apply_filters(filters, mask),
+            )
+            for (column, factor, filters), coefficient in metric.coefficients.items()
+        ]
+
+    def _build_mean_column(
+        self, name: str | None, window: range | None, mask: Mask | None
+    ) -> Column:
+        terms, constants = self._list_terms(name, mask), self.document.get("constants", {})
+        mean = sum_terms(terms, window, self.variables, self._links)
+        if constant := sum(
+            term.coefficient * Fraction(constants.get(term.profiles.name, 0))
+            for term in terms
+            if window is None and term.mask is None
+        ):
+            zeros = sum_terms([], None, self.variables, self._links)
+            mean = combine_columns([(Fraction(1), mean), (constant, replace(zeros, offset=1))])
+        if baseline_terms := list_baseline_terms(terms, self.variables):
+            baseline = sum_terms(baseline_terms, window, self.variables, self._links)
+            mean = add_baseline(mean, baseline, self.variables)
+            terms += [term._replace(coefficient=-term.coefficient) for term in baseline_terms]
+        if any(term.profiles.is_uncertain for term in terms):
+            mean = replace(mean, uncertain_sum=UncertainSum(self.scenarios, tuple(terms), window))
+            self._validate_outcome_count(name, mean)
+        return mean
+
+    def _build_nonlinear_column(self, name: str, window: range | None, mask: Mask | None) -> Column:
+        metric, sizes = self.metrics[name], (len(self.variables), len(self.link_ends))
+        if "ratio" in metric.entry:
+            numerator, denominator = map(quote_text, metric.entry["ratio"])
+            raise InputError(
+                f"{quote_text(name)} is a ratio, which has no total: the best ratio is that of one "
+                f"project alone. Make {numerator} and {denominator} two objectives, whose front "
+                "holds the best ratio at each size, or give the ratio a limit."
+            )
+        if metric.operands:
+            terms = [
+                (
+                    coefficient,
+                    self.build_column(operand, window, self._apply_filters(filters, mask)),
+                )
+                for (operand, filters), coefficient in metric.operands.items()
+            ]
+            return combine_columns(
+                [(Fraction(1), self._build_mean_column(name, window, mask)), *terms]
+            )
+        if window is not None and not metric.entry.get("per_period"):
+            raise InputError(
+                f"{quote_text(name)} is a total for the whole plan, so it has no amounts by period. "
+                'Limit it over the whole plan, or give it cells with "per_period": true.'
+            )
+        if metric.has_cells:
+            is_whole = window is None and mask is None
+            cells = self.get_cells(name) if is_whole else self._build_cells(name, window, mask)
+            return convert_cells_to_column(cells, *sizes)
+        if mask is not None:
+            raise InputError(
+                f'{quote_text(name)} is drawn for all projects together. Remove "where" and '
+                '"for_each", or restrict the fund with its own "where".'
+            )
+        fund_count = [fund.id for fund in self.funds].index(metric.entry["drawn_from"])
+        return Column.from_part(self.fund_network.select_first_funds(fund_count), *sizes)
+
+    def _build_cells(self, name: str, window: range | None, mask: Mask | None) -> Cells:
+        entry, location, variables = self.metrics[name].entry, ("metrics", name), self.variables
+        own_mask = self.matcher.build_mask(entry.get("where"), (*location, "where"))
+        groups = self.matcher.list_groups(entry.get("for_each"), (*location, "for_each"))
+        groups = select_cell_groups(groups, entry, variables, own_mask.variables)
+        for key in (
+            key for key in ("weights", *THRESHOLD_KEYS) if isinstance(entry.get(key), dict)
+        ):
+            self.matcher.validate_group_names(entry["for_each"], entry[key], (*location, key))
+        windows: dict[int | None, range | None] = {None: None}
+        if entry.get("per_period"):
+            indices = range(len(variables.periods))
+            windows = {x: range(x, x + 1) for x in indices if window is None or x in window}
+        terms = self._list_terms(name, mask)
+        baseline_terms = list_baseline_terms(terms, variables)
+        sums = {
+            index: (
+                sum_terms(terms, periods, variables, self._links),
+                sum_terms(baseline_terms, periods, variables, self._links)
+                if baseline_terms
+                else None,
+            )
+            for index, periods in windows.items()
+        }
+        with locate_errors(self.document, location):
+            return build_cells(entry, groups, sums, variables, self.link_ends)
 
     def _validate_outcome_count(self, name: str | None, column: Column) -> None:
         assert column.uncertain_sum is not None

@@ -4,9 +4,13 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from moportfolio.core.errors import quote_text
+from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.model.columns import convert_fraction
+from moportfolio.portfolio.model.funds import Fund
 from moportfolio.portfolio.model.instance import Limit, Rule
 from moportfolio.portfolio.model.limits import Side
+from moportfolio.portfolio.schema.amounts import Label
 
 INCOMPLETE_NOTE = (
     "the analysis was cut short: the conflict may list more than is needed, "
@@ -23,13 +27,32 @@ class BoundChange(NamedTuple):
     value: Decimal
 
     def __str__(self) -> str:
+        return self.format_change()
+
+    def format_change(self, periods: str = "", states_value: bool = True) -> str:
+        """Describe the change; `periods` replaces the limit's own period."""
         limit, stated = self.limit, self.limit.get_stated_bound(self.side)
         distance = convert_fraction(abs(Fraction(self.value) - Fraction(stated or 0)))
-        subject = limit.bound_label or limit.label
+        subject = f"{limit.entry_label} {periods}" if periods else limit.bound_label or limit.label
         if limit.min is not None and limit.max is not None:
             subject = f"the {self.side}imum of {subject}"
         verb = "raise" if self.side == "max" else "lower"
-        return f"{verb} {subject} by {distance:f}, to {self.value:f}"
+        return f"{verb} {subject} by {distance:f}" + f", to {self.value:f}" * states_value
+
+
+class FundChange(NamedTuple):
+    """A new `value` for what a fund has available, in one period or over the whole plan."""
+
+    fund: Fund
+    period_index: int | None
+    period: Label | None
+    distance: Decimal
+    value: Decimal
+
+    def __str__(self) -> str:
+        period = "" if self.period is None else f" in {format_cell(self.period)}"
+        subject = f"the fund {quote_text(self.fund.name)}{period}"
+        return f"raise {subject} by {self.distance:f}, to {self.value:f}"
 
 
 class Remedy(NamedTuple):
@@ -37,6 +60,8 @@ class Remedy(NamedTuple):
 
     bound_changes: tuple[BoundChange, ...] = ()
     removed_rules: tuple[Rule, ...] = ()
+    fund_changes: tuple[FundChange, ...] = ()
+    is_uniform: bool = False  # whether `bound_changes` move every period of a limit equally
 
     def to_edits(self) -> dict[str, Any]:
         """Return the keywords of `Instance.replace` that apply this remedy."""
@@ -44,13 +69,21 @@ class Remedy(NamedTuple):
             "bounds": [
                 change.limit.get_address() | {"side": change.side, "value": change.value}
                 for change in self.bound_changes
+            ]
+            + [
+                {"fund": change.fund.id, "period": change.period_index, "value": change.value}
+                for change in self.fund_changes
             ],
             "remove_rules": [rule.index for rule in self.removed_rules if rule.index is not None],
         }
 
     def __str__(self) -> str:
         removals = (f"drop {_format_rule(rule.label)}" for rule in self.removed_rules)
-        return "; and ".join([*removals, *map(str, self.bound_changes)])
+        if self.is_uniform:
+            return self.bound_changes[0].format_change(
+                "in every period", len({change.value for change in self.bound_changes}) == 1
+            )
+        return "; and ".join([*removals, *map(str, (*self.bound_changes, *self.fund_changes))])
 
 
 def _format_rule(label: str) -> str:

@@ -98,7 +98,10 @@ def compute_downside_contributions(
         tail_probabilities = np.clip(share - earlier, 0, probabilities[order]) / share
         shortfalls = gains @ probabilities - gains[:, order] @ tail_probabilities
         shortfalls[(gains == gains[:, :1]).all(axis=1)] = 0
-        projects = instance.variables.project_indices[selected]
+        projects, owners = np.unique(
+            instance.variables.project_indices[selected], return_inverse=True
+        )
+        shortfalls = np.bincount(owners, shortfalls)
         ranking = np.argsort(-shortfalls, kind="stable")
         contributions.append({instance.ids[projects[i]]: float(shortfalls[i]) for i in ranking})
     return contributions
@@ -114,9 +117,8 @@ class _Simulation:
         self.weights = column.uncertain_sum.get_weights(sample)
         self.step = 2.0 ** (int(np.frexp(np.abs(outcomes).max(axis=1).sum())[1]) - 61)
         self.units = np.rint(outcomes / self.step).astype(np.int64)
-        self._links = Column.from_fraction(
-            column.linear_coefficients * 0, column.quadratic_coefficients, column.denominator
-        )
+        certain = column.linear_coefficients * 0, column.quadratic_coefficients
+        self._links = Column(*certain, column.decimals, column.divisor, column.offset)
 
     def iterate_totals(self, instance: Instance, bits: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the float totals (row_count, draw_count) of consecutive rows of `bits`."""
@@ -124,7 +126,7 @@ class _Simulation:
         for first in range(0, len(bits), batch_size):
             batch = bits[first : first + batch_size]
             totals = sum_selected_rows(self.units, batch) * self.step
-            if self._links.quadratic_coefficients.any():
+            if self._links.quadratic_coefficients.any() or self._links.offset:
                 totals += _compute_float_totals(instance, self._links, batch)
             yield totals
 

@@ -21,7 +21,7 @@ from moportfolio.portfolio.pareto.indicators import compute_reference_point, fin
 from moportfolio.portfolio.results import display, selection
 from moportfolio.portfolio.results.diagnosis import Diagnosis
 from moportfolio.portfolio.results.distributions import Distributions, compute_distributions
-from moportfolio.portfolio.results.portfolio import Portfolio
+from moportfolio.portfolio.results.portfolio import Portfolio, compute_ratios
 from moportfolio.portfolio.results.verification import compute_exact_totals, verify_solutions
 
 
@@ -142,8 +142,9 @@ class Front:
 
     def members(self, portfolio: int) -> np.ndarray:
         """Return the indices in `instance.ids` of the projects in row `portfolio`."""
-        selected = unpack_bits(self.bits[portfolio], self.instance.variable_count)
-        return self.instance.variables.project_indices[selected]
+        variables = self.instance.variables
+        selected = unpack_bits(self.bits[portfolio], variables.choice_count)
+        return variables.project_indices[: variables.choice_count][selected]
 
     def totals(self, column: str) -> list[Decimal]:
         """Return each portfolio's total of the column or metric named `column`."""
@@ -154,6 +155,10 @@ class Front:
         if units is None:
             (units,) = compute_exact_totals(self.instance, [exact], self.bits)
         return list(map(exact.to_decimal, units.tolist()))
+
+    def ratios(self, numerator: str, denominator: str) -> list[Decimal | None]:
+        """Return each portfolio's ratio of two totals; None where the second is 0."""
+        return compute_ratios(self.instance, numerator, denominator, self.bits)
 
     def select(
         self,

@@ -5,8 +5,9 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
+from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain, compress, pairwise, repeat
+from itertools import chain, compress, pairwise, repeat, starmap
 
 import numpy as np
 
@@ -16,9 +17,10 @@ from moportfolio.core.status import Status
 from moportfolio.formats.content import FilePath, prefix_error_path, read_bytes
 from moportfolio.formats.json_loading import load_json
 from moportfolio.formats.tabular.table import Skipped
+from moportfolio.formats.values import Number
 from moportfolio.portfolio.model.digest import compute_model_digest
 from moportfolio.portfolio.model.instance import Column, Instance, validate_instance
-from moportfolio.portfolio.model.integers import convert_to_units
+from moportfolio.portfolio.model.integers import convert_fraction, convert_to_units
 from moportfolio.portfolio.model.variables import Choice
 from moportfolio.portfolio.results.distributions import Distributions
 from moportfolio.portfolio.results.front import Front, SavedResult, Stage, find_sorted_nondominated
@@ -182,29 +184,45 @@ def _collect_values(portfolios: list[Document], key: str, name: str) -> list:
 
 def _encode_portfolios(portfolios: list[Document], instance: Instance) -> np.ndarray:
     variables = instance.variables
+    projects = variables.project_indices[: variables.choice_count].tolist()
     indices = {
         (instance.ids[project_index], *variables.get_choice(index)): index
-        for index, project_index in enumerate(variables.project_indices.tolist())
+        for index, project_index in enumerate(projects)
     }
+    project_indices = {key: index for index, key in enumerate(instance.ids)}
+    increments: list[tuple[int, int]] = []  # (row, variable)
+
+    def find_segment(row: int, key: str, choice: Choice) -> int:
+        """Return the variable of a quantity within a segment, and record its increments."""
+        is_known = variables.has_increments and key in project_indices
+        found = variables.encode_choice(project_indices[key], choice) if is_known else []
+        increments.extend((row, index) for index in found[1:])
+        return found[0] if found else -1
+
     indices_by_id = {key[0]: index for key, index in indices.items() if key[1:] == Choice()}
 
-    def find_variables(portfolio: Document) -> Iterable[int]:
+    def find_variables(row: int, portfolio: Document) -> Iterable[int]:
         """Return the variable of each project, or -1 where the instance has none."""
         ids, schedule = portfolio["projects"], portfolio.get("schedule")
         if not schedule:
             return map(indices_by_id.get, ids, repeat(-1))
         entries = zip(ids, map(schedule.get, ids, repeat({})), strict=True)
-        return [indices.get((key, x.get("option"), x.get("start")), -1) for key, x in entries]
+        keys = [(key, x.get("option"), x.get("start"), x.get("quantity")) for key, x in entries]
+        return [
+            indices[x] if x in indices else find_segment(row, x[0], Choice(*x[1:])) for x in keys
+        ]
 
     counts = np.array([len(portfolio["projects"]) for portfolio in portfolios], np.int64)
-    selected = np.fromiter(chain.from_iterable(map(find_variables, portfolios)), np.int64)
+    selected = np.fromiter(
+        chain.from_iterable(starmap(find_variables, enumerate(portfolios))), np.int64
+    )
     rows = np.arange(len(portfolios)).repeat(counts)
     if len(unknown_rows := rows[selected < 0]):
         ids = portfolios[row := unknown_rows[0]]["projects"]
         unknown = list(compress(ids, selected[rows == row] < 0))
         raise InputError(
             f"portfolio {row + 1}: the instance lacks {format_quoted_list(unknown)}, or the "
-            f"option or start given. {_MISMATCH_ADVICE}"
+            f"option, start or quantity given. {_MISMATCH_ADVICE}"
         )
     bits = np.zeros((len(portfolios), count_words(len(variables))), np.int64)
     np.bitwise_or.at(bits.ravel(), rows * bits.shape[1] + (selected >> 6), 1 << (selected & 63))
@@ -213,6 +231,8 @@ def _encode_portfolios(portfolios: list[Document], instance: Instance) -> np.nda
             f"portfolio {short_rows[0] + 1}: a project is listed twice. "
             "Restore the file as solve wrote it."
         )
+    rows, selected = np.array(increments, np.int64).reshape(-1, 2).T
+    np.bitwise_or.at(bits.ravel(), rows * bits.shape[1] + (selected >> 6), 1 << (selected & 63))
     return bits
 
 
@@ -225,18 +245,27 @@ def _build_placeholder(result: Document) -> Instance:
     projects: dict[str, Document] = {key: {"id": key} for key in _merge_orders(id_lists)}
     schedules = [portfolio["schedule"] for portfolio in portfolios if "schedule" in portfolio]
     entries = list(chain.from_iterable(map(dict.values, schedules)))
-    options, starts = (map(dict.get, entries, repeat(key)) for key in ("option", "start"))
-    choices = zip(chain.from_iterable(schedules), options, starts, strict=True)
-    for key, option, start in dict.fromkeys(choices):
+    fields = (map(dict.get, entries, repeat(key)) for key in Choice._fields)
+    choices = zip(chain.from_iterable(schedules), *fields, strict=True)
+    quantities: dict[tuple[str, object], list[Number]] = {}
+    for key, option, start, quantity in dict.fromkeys(choices):
+        if quantity is not None:
+            quantities.setdefault((key, option), []).append(quantity)
         project = projects.setdefault(key, {"id": key})
         if option is not None and {"id": option} not in project.setdefault("options", []):
             project["options"].append({"id": option})
         if start is not None and start not in project.setdefault("starts", []):
             project["starts"].append(start)
+    for (key, option), values in quantities.items():
+        units, denominator = convert_to_units(values)
+        step = convert_fraction(Fraction(math.gcd(*(units - units[0]).tolist()) or 1, denominator))
+        owner = next(
+            (x for x in projects[key].get("options", ()) if x["id"] == option), projects[key]
+        )
+        owner["quantity"] = {"min": min(values), "max": max(values), "step": step}
     # An instance has at least one project, which no portfolio needs to hold.
     document = {"objectives": {"count": "max"}, "projects": [*projects.values()] or [{"id": "-"}]}
-    if "periods" in result:
-        document["periods"] = result["periods"]
+    document |= {key: result[key] for key in ("periods", "kind") if key in result}
     source = result.get("source", {})
     skipped = tuple(Skipped(**entry) for entry in source.get("skipped", ()))
     instance = Instance.from_source(document, Source(**source | {"skipped": skipped}))

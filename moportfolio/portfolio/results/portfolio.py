@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from decimal import Decimal
+from fractions import Fraction
 from functools import cached_property
 from typing import Protocol
 
@@ -9,9 +10,13 @@ import numpy as np
 
 from moportfolio.core.errors import InputError, format_unknown_name
 from moportfolio.core.text import format_truncated_list
-from moportfolio.portfolio.model.instance import Instance
+from moportfolio.portfolio.model.columns import convert_fraction
+from moportfolio.portfolio.model.instance import Instance, validate_has_amounts
 from moportfolio.portfolio.results.distributions import Distributions
+from moportfolio.portfolio.results.totals import compute_exact_totals
 from moportfolio.portfolio.schema.amounts import Label
+lazy from moportfolio.portfolio.results.cells import CellValue, list_cells
+lazy from moportfolio.portfolio.results.funding import compute_funding
 
 _MAX_DISPLAYED_PROJECT_COUNT = 8
 _STATISTIC_FORMAT = ".12g"  # removes the noise of floating-point sums
@@ -32,6 +37,17 @@ class _ColumnDict[T](dict[str, T]):
         raise UnknownColumnError(
             f"{error_message} front.totals(column) sums any column of the instance."
         )
+
+
+def compute_ratios(
+    instance: Instance, numerator: str, denominator: str, bits: np.ndarray
+) -> list[Decimal | None]:
+    """Return the ratio of two columns' totals for each row of `bits`; None where it has none."""
+    validate_has_amounts("ratios", instance)
+    columns = instance.get_column(numerator), instance.get_column(denominator)
+    scale = Fraction(columns[1].denominator, columns[0].denominator)
+    totals = (total.tolist() for total in compute_exact_totals(instance, columns, bits))
+    return [convert_fraction(scale * x / y) if y else None for x, y in zip(*totals, strict=True)]
 
 
 class _PortfolioSource(Protocol):
@@ -71,8 +87,26 @@ class Portfolio:
 
     @cached_property
     def schedule(self) -> dict[str, dict[str, Label]]:
-        """Id to `option` and `start`, for each chosen project that has either."""
+        """Id to `option`, `start` and `quantity`, for each chosen project that has any."""
         return self._front.instance.get_schedule(self._front.bits[self.index])
+
+    @cached_property
+    def funding(self) -> dict[str, dict[str, Decimal | list[Decimal]]]:
+        """Id to fund to amount, or to a list by period. Funds are drawn in the order listed."""
+        validate_has_amounts("funding", self._front.instance)
+        return compute_funding(self._front.instance, self._front.bits[self.index]).by_project
+
+    @cached_property
+    def ratios(self) -> dict[str, Decimal | None]:
+        """The value of each metric that is a ratio; None where its denominator is 0."""
+        instance, bits = self._front.instance, self._front.bits[self.index, None]
+        metrics = instance.ratio_metrics.items()
+        return {name: compute_ratios(instance, x, y, bits)[0] for name, (x, y) in metrics}
+
+    def list_cells(self, metric: str) -> list[CellValue]:
+        """Return the total and the value of each group and period of a metric with cells."""
+        validate_has_amounts("list_cells", self._front.instance)
+        return list_cells(self._front.instance, metric, self._front.bits[self.index])
 
     @cached_property
     def distribution(self) -> dict[str, dict[str, float]]:

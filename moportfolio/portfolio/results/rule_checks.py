@@ -22,6 +22,7 @@ def find_violated_rules(instance: Instance, bits: np.ndarray) -> list[Rule]:
     )
     kinds = np.array([rule.kind for rule in rules])
     rule_indices = np.arange(len(rules)).repeat(sizes)
+    restricted = [(index, rule) for index, rule in enumerate(rules) if rule.choice_indices]
     is_violated = np.zeros(len(rules), bool)
     width = max(len(variables), len(members), len(rules))
     batch_size = 64 * max(1, _MAX_BATCH_CELLS // width // 8)
@@ -29,15 +30,22 @@ def find_violated_rules(instance: Instance, bits: np.ndarray) -> list[Rule]:
         # Bit-sliced: one bit for each portfolio, so a word checks a rule on 64 of them.
         batch = bits[first : first + batch_size]
         selected = _transpose_bits(batch, len(variables))
-        chosen, repeated = _count_to_two(selected, np.diff(variables.offsets))
+        if variables.has_increments:
+            _verify_increments(instance, selected)
+        choices = selected[: variables.choice_count]
+        chosen, repeated = _count_to_two(choices, np.diff(variables.offsets))
         if repeated.any():
             project_id = instance.ids[repeated.any(axis=1).argmax()]
             raise RuntimeError(f"Verification failed: project {project_id!r} is selected twice.")
         some, several = _count_to_two(chosen[members], sizes)
         missing, _ = _count_to_two(~chosen[members], sizes)
+        is_active = chosen[dependents]
+        for index, rule in restricted:
+            is_active[index] = np.bitwise_or.reduce(selected[list(rule.choice_indices or ())])
+            missing[index] = ~is_active[index] if rule.project is None else missing[index]
         for kind in map(RuleKind, set(kinds.tolist())):
             rows = np.flatnonzero(kinds == kind)
-            active = chosen[dependents[rows]]
+            active = is_active[rows]
             violations = _find_violations(kind, some[rows], several[rows], missing[rows], active)
             is_violated[rows] |= violations.any(axis=1)
         for entry in np.flatnonzero((kinds == RuleKind.AFTER)[rule_indices]):
@@ -46,6 +54,16 @@ def find_violated_rules(instance: Instance, bits: np.ndarray) -> list[Rule]:
                 instance, rules[index], members[entry], selected
             )
     return [rules[index] for index in np.flatnonzero(is_violated)]
+
+
+def _verify_increments(instance: Instance, selected: np.ndarray) -> None:
+    variables = instance.variables
+    is_admitted = np.zeros_like(selected)
+    for index in np.flatnonzero(selected[: variables.choice_count].any(axis=1)).tolist():
+        increments = variables.get_increments(index)
+        is_admitted[increments.start : increments.stop] |= selected[index]
+    if (selected & ~is_admitted)[variables.choice_count :].any():
+        raise RuntimeError("Verification failed: a quantity is outside its project's range.")
 
 
 def _find_violations(
@@ -74,11 +92,12 @@ def _find_violations(
 def _starts_too_early(instance: Instance, rule: Rule, member: int, selected: np.ndarray) -> bool:
     assert rule.project is not None
     variables = instance.variables
-    successors, predecessors = map(variables.get_range, (rule.project, member))
+    successors = np.array(rule.choice_indices or variables.get_range(rule.project))
+    predecessors = variables.get_range(member)
     starts = variables.start_indices[successors]
     is_early = starts[:, None] < variables.end_indices[predecessors] + rule.lag
     rows, columns = is_early.nonzero()
-    return bool((selected[successors.start + rows] & selected[predecessors.start + columns]).any())
+    return bool((selected[successors[rows]] & selected[predecessors.start + columns]).any())
 
 
 def _transpose_bits(bits: np.ndarray, variable_count: int) -> np.ndarray:

@@ -7,11 +7,14 @@ import numpy as np
 
 from moportfolio.core.bitsets import find_next_difference, has_bit, toggle_bit
 from moportfolio.core.kernels import compile_kernel
-from moportfolio.portfolio.model.columns import Support
+from moportfolio.portfolio.model.cells import Cells
+from moportfolio.portfolio.model.columns import Part, Support
 from moportfolio.portfolio.model.instance import Column, Instance
-from moportfolio.portfolio.model.integers import compute_max_magnitude, sum_magnitudes
+from moportfolio.portfolio.model.integers import narrow_integers, split_digits, sum_magnitudes
+from moportfolio.portfolio.model.outcomes import Tail
+lazy from moportfolio.portfolio.results.flows import compute_unfunded_costs
+lazy from moportfolio.portfolio.results.sparse_totals import aggregate_cells, sum_sparse_rows
 
-_DIGIT_BITS = 38  # 2**24 variables and links then add up within int64
 _COLUMN_BATCH_SIZE = 32
 _MAX_BATCH_CELLS = 2**22
 
@@ -59,9 +62,7 @@ def sum_selected_rows(
     """
     if coefficients.dtype == object:
         totals = np.zeros((len(bits), coefficients.shape[1]), object)
-        signs, magnitudes = np.where(coefficients < 0, -1, 1), np.abs(coefficients)
-        for shift in range(0, compute_max_magnitude(magnitudes).bit_length(), _DIGIT_BITS):
-            digits = ((magnitudes >> shift) % 2**_DIGIT_BITS).astype(np.int64) * signs
+        for shift, digits in split_digits(coefficients):
             totals += sum_selected_rows(digits, bits, link_ends).astype(object) << shift
         return totals
     link_ends = np.empty((0, 2), np.int64) if link_ends is None else link_ends
@@ -85,17 +86,21 @@ def sum_selected_rows(
     return totals
 
 
-def sum_compact_column(
-    column: Column, support: Support, link_ends: np.ndarray, bits: np.ndarray
-) -> np.ndarray:
-    """Return the total of a compact column for each row of `bits`."""
-
-    def read_bits(variables: np.ndarray) -> np.ndarray:
-        return np.asarray(bits[:, variables >> 6] >> (variables & 63) & 1)
-
-    totals = read_bits(support.variable_indices) @ column.linear_coefficients
-    products = read_bits(link_ends[support.link_indices]).prod(axis=2)
-    return np.asarray(totals + products @ column.quadratic_coefficients + column.offset)
+def iterate_compact_totals(
+    rows: Iterable[tuple[Column, Support]], link_ends: np.ndarray, bits: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Yield the total of each compact column for each row of `bits`."""
+    for batch in batched(rows, _MAX_BATCH_CELLS // (len(bits) + 1) + 1, strict=False):
+        items, amounts, lengths = [], [], [0]
+        for column, (variables, links, *_) in batch:
+            items += (variables, ~links) if len(links) else (variables,)
+            amounts += (column.linear_coefficients, column.quadratic_coefficients)
+            lengths.append(len(variables) + len(links))
+        ends = np.concatenate(items)[:, None].repeat(2, axis=1)
+        ends[ends[:, 0] < 0] = link_ends[~ends[ends[:, 0] < 0, 0]]
+        totals = sum_sparse_rows(np.cumsum(lengths), ends, np.concatenate(amounts), bits)
+        for (column, _), total in zip(batch, totals.T, strict=True):
+            yield total + column.offset if column.offset else total
 
 
 def compute_exact_totals(
@@ -132,15 +137,28 @@ def iterate_exact_totals(
                 sums = sum_selected_rows(np.stack(arrays, axis=1), bits, instance.link_ends)
                 totals |= zip(group, sums.T, strict=True)
         for column, total in totals.items():
-            if column.tail:
-                outcomes = column.tail.get_outcomes(instance.seed)
-                sign = 1 if column.tail.side == "low" else -1
-                weights, tail_weight = column.tail.weights, column.tail.tail_weight
-                total = total + sign * sum_lowest_outcomes(
-                    sign * outcomes, weights, tail_weight, bits
-                )
+            if parts := column.convert_tail_to_part().parts:
+                total = total.astype(object) + column.offset
+                for multiplier, part in parts:
+                    total += multiplier * _compute_part_totals(instance, part, bits).astype(object)
+                totals[column] = narrow_integers(total)
+                continue
             totals[column] = total + column.offset if column.offset else total
         yield from (totals[column] for column in batch)
+
+
+def _compute_part_totals(instance: Instance, part: Part, bits: np.ndarray) -> np.ndarray:
+    if isinstance(part, Cells):
+        return aggregate_cells(part, instance.variable_count, instance.link_ends, bits)
+    if not isinstance(part, Tail):
+        return compute_unfunded_costs(part, bits)
+    sign = 1 if part.side == "low" else -1
+    outcomes = sign * part.get_outcomes(instance.seed)
+    weight = part.rank_weight or part.tail_weight
+    sums = sum_lowest_outcomes(outcomes, part.weights, weight, bits)
+    if weight > part.tail_weight:  # A quantile is what its last unit of weight adds.
+        sums = sums - sum_lowest_outcomes(outcomes, part.weights, weight - 1, bits)
+    return sign * sums
 
 
 def sum_lowest_outcomes(

@@ -1,5 +1,6 @@
 """Verifies portfolios against the instance alone, sharing no arithmetic with the solver."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
@@ -14,13 +15,14 @@ from moportfolio.portfolio.model.integers import multiply_integers
 from moportfolio.portfolio.results.rule_checks import find_violated_rules
 from moportfolio.portfolio.results.totals import (
     compute_exact_totals,
+    iterate_compact_totals,
     iterate_exact_totals,
-    sum_compact_column,
 )
 
 __all__ = ["compute_exact_totals"]
 
-_MIN_DIRECT_SAVING = 2_000  # coefficients; the NumPy calls for one limit cost about as much
+_MIN_SPARSE_CELL_COUNT = 2**18  # limits x variables; below, the dense kernel is as quick
+_MAX_SPARSE_DENSITY = 1 / 16
 
 
 def verify_solutions(instance: Instance, bits: np.ndarray) -> dict[str, np.ndarray]:
@@ -43,6 +45,15 @@ def find_violated_conditions(instance: Instance, bits: np.ndarray) -> list[Limit
     """Return the limits and rules that any row of `bits` violates."""
     totals = _iterate_totals(instance, (), instance.limits, bits)
     return _find_violated_limits(instance.limits, totals) + find_violated_rules(instance, bits)
+
+
+def find_violating_rows(instance: Instance, limit: Limit, bits: np.ndarray) -> np.ndarray:
+    """Return whether each row of `bits` violates a limit that has no denominator."""
+    (units,) = compute_exact_totals(instance, [limit.amounts], bits)
+    scale = limit.compact_amounts.denominator
+    highest = math.inf if limit.max is None else math.floor(Fraction(limit.max) * scale)
+    lowest = -math.inf if limit.min is None else math.ceil(Fraction(limit.min) * scale)
+    return np.array([not lowest <= total <= highest for total in units.tolist()], bool)
 
 
 def _find_violated_limits(
@@ -100,11 +111,11 @@ def _iterate_totals(
     instance: Instance, columns: Collection[Column], limits: Sequence[Limit], bits: np.ndarray
 ) -> Iterator[np.ndarray]:
     """Yield the totals of `columns`, and then of each limit's amounts and any denominator."""
-    # Reading a limit's own bits in every row can cost less than expanding it to all variables.
+    # The dense kernel needs the expanded limit, but reads only the bits in which rows differ.
+    is_large = len(limits) * instance.variable_count >= _MIN_SPARSE_CELL_COUNT
+    max_length = instance.variable_count * max(_MAX_SPARSE_DENSITY, 1 / (len(bits) + 1)) * is_large
     is_direct = [
-        limit.support is not None
-        and len(bits) * sum(map(len, limit.support[:2]))
-        < instance.variable_count - _MIN_DIRECT_SAVING
+        limit.support is not None and sum(map(len, limit.support[:2])) < max_length
         for limit in limits
     ]
     expanded = (
@@ -114,9 +125,11 @@ def _iterate_totals(
     )
     totals = iterate_exact_totals(instance, chain(columns, expanded), bits)
     yield from islice(totals, len(columns))
+    rows = ((x.compact_amounts, x.support) for x in compress(limits, is_direct) if x.support)
+    direct_totals = iterate_compact_totals(rows, instance.link_ends, bits)
     for limit, is_summed_directly in zip(limits, is_direct, strict=True):
-        if is_summed_directly and limit.support:
-            yield sum_compact_column(limit.compact_amounts, limit.support, instance.link_ends, bits)
+        if is_summed_directly:
+            yield next(direct_totals)
         else:
             yield from islice(totals, 1 if limit.denominator is None else 2)
 

@@ -1,8 +1,11 @@
 """Carries the portfolios of one solve over to an edited instance."""
 
+from functools import cache
+
 import numpy as np
 
 from moportfolio.core.bitsets import count_words, pack_bits, unpack_bits
+from moportfolio.formats.values import Number
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.results.front import Front
 
@@ -15,7 +18,10 @@ def encode_portfolios(front: Front, instance: Instance) -> np.ndarray:
     Projects are matched by id, and dropped if `instance` lacks them. A choice that is no longer
     offered becomes the nearest one. The rows may be infeasible, and may repeat.
     """
-    targets = _map_variables(front.instance, instance)
+    source = front.instance
+    targets = _map_variables(source, instance)
+    if source.variables.has_increments or instance.variables.has_increments:
+        return _encode_quantities(front, instance, targets)
     if len(targets) == instance.variable_count and (targets == np.arange(len(targets))).all():
         return front.bits.copy()
     bits = np.zeros((len(front), count_words(instance.variable_count)), np.int64)
@@ -29,6 +35,28 @@ def encode_portfolios(front: Front, instance: Instance) -> np.ndarray:
     return bits
 
 
+def _encode_quantities(front: Front, instance: Instance, targets: np.ndarray) -> np.ndarray:
+    """The two instances may split a range differently, so each quantity is encoded anew."""
+    old, new = front.instance.variables, instance.variables
+
+    @cache
+    def encode_choice(target: int, quantity: Number | None) -> list[int]:
+        choice = new.get_choice(target)._replace(quantity=quantity)
+        return new.encode_choice(new.project_indices[target], choice) or [target]
+
+    bits = np.zeros((len(front), count_words(len(new))), np.int64)
+    for row, source_bits in zip(bits, front.bits, strict=True):
+        indices, selected = (
+            np.flatnonzero(unpack_bits(source_bits, len(old))),
+            np.zeros(len(new), bool),
+        )
+        choices = old.decode_choices(indices.tolist()).values()
+        for target, choice in zip(targets[indices].tolist(), choices, strict=False):
+            selected[encode_choice(target, choice.quantity) if target >= 0 else []] = True
+        row[:] = pack_bits(selected[None])[0]
+    return bits
+
+
 def _map_variables(source: Instance, target: Instance) -> np.ndarray:
     """Return the index in `target` of each variable of `source`, or -1."""
     project_indices = {project_id: index for index, project_id in enumerate(target.ids)}
@@ -39,12 +67,13 @@ def _map_variables(source: Instance, target: Instance) -> np.ndarray:
     targets = np.where(projects >= 0, new.offsets[projects], -1)
     period_indices = {label: index for index, label in enumerate(target.periods)}
     for index in np.flatnonzero((projects >= 0) & (np.diff(new.offsets)[projects] > 1)).tolist():
-        option, start = old.get_choice(index)
+        option, start, quantity = old.get_choice(index)
         start_index = 0 if start is None else period_indices.get(start, 0)
-        _, _, targets[index] = min(
+        *_, targets[index] = min(
             (
                 new.get_choice(variable_index).option != option,
                 abs(new.start_indices[variable_index] - start_index),
+                abs((new.get_choice(variable_index).quantity or 1) - (quantity or 1)),
                 variable_index,
             )
             for variable_index in new.get_range(projects[index])

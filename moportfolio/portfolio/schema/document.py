@@ -67,6 +67,7 @@ Bound: Any = _create_value_type(amounts.validate_bound, json_types.BOUND)
 Condition: Any = _create_value_type(amounts.validate_condition, json_types.CONDITION)
 Probabilities: Any = _create_value_type(amounts.validate_probabilities, json_types.PROBABILITIES)
 Measure: Any = _create_keyword_type("total", "share", "average")
+Kind: Any = _create_keyword_type("portfolio", "model")
 Aggregate: Any = _create_keyword_type("sum", "min", "max")
 Quantity: Any = _create_value_type(amounts.validate_quantity, json_types.QUANTITY)
 Available: Any = _create_value_type(amounts.validate_available, json_types.AVAILABLE)
@@ -105,6 +106,12 @@ class LimitEntry(TypedDict, total=False):
     coefficients: dict[Id, Number]
 
 
+class ChoiceEntry(TypedDict, total=False):
+    option: Label | None
+    start: Label | None
+    quantity: Number | None
+
+
 class RuleEntry(TypedDict, total=False):
     name: Name
     project: Id
@@ -119,6 +126,7 @@ class RuleEntry(TypedDict, total=False):
     lag: Integer
     option: Label
     if_succeeds: Flag
+    choice: ChoiceEntry
 
 
 class TailEntry(TypedDict):
@@ -128,7 +136,6 @@ class TailEntry(TypedDict):
 
 class MetricEntry(TypedDict, total=False):
     sum: dict[Text, Number]
-    constant: Number
     discount_rate: Number
     tail: TailEntry
     where: dict[Text, Condition] | None
@@ -154,12 +161,6 @@ class FundEntry(TypedDict, total=False):
     max_share: Fraction
 
 
-class ChoiceEntry(TypedDict, total=False):
-    option: Label | None
-    start: Label | None
-    quantity: Number | None
-
-
 class CorrelationEntry(TypedDict, total=False):
     name: Name
     column: Required[Text]
@@ -172,6 +173,7 @@ InstanceEntry = TypedDict(
     {
         "$schema": Text,
         "format": Format,
+        "kind": Kind,
         "name": Name,
         "periods": Periods,
         "metrics": dict[Text, MetricEntry],
@@ -183,6 +185,7 @@ InstanceEntry = TypedDict(
         "projects": Required[Annotated[list[ProjectEntry], FailFast()]],
         "links": Annotated[list[LinkEntry], FailFast()],
         "funds": Annotated[list[FundEntry], FailFast()],
+        "constants": dict[Text, Number],
         "escalation": dict[Text, Number],
         "current": dict[Id, ChoiceEntry],
         "scenario_probabilities": Probabilities,
@@ -199,6 +202,7 @@ _KEYS = {
     ("rules", 2): tuple(RuleEntry.__annotations__),
     ("metrics", 2): tuple(MetricEntry.__annotations__),
     ("metrics", 3): tuple(TailEntry.__annotations__),
+    ("rules", 3): tuple(ChoiceEntry.__annotations__),
     ("funds", 2): tuple(FundEntry.__annotations__),
     ("current", 2): tuple(ChoiceEntry.__annotations__),
     ("correlations", 2): tuple(CorrelationEntry.__annotations__),

@@ -1,6 +1,7 @@
 """Error messages for instance documents: the location, the fault and the fix."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,8 @@ _OBJECT_EXAMPLES = {
     "objectives": '{"profit": "max", "risk": "min"}',
     "where": '{"region": "north"}',
     "sum": '{"benefit": 1, "cost": -1}',
+    "constants": '{"profit": 100}',
+    "choice": '{"option": "full", "start": 2027}',
     "escalation": '{"cost": 0.04}',
     "coefficients": '{"crm": 2, "sso": -1}',
     "tail": '{"side": "low", "share": 0.1}',
@@ -44,6 +47,15 @@ class RepeatedKey:
 def create_input_error(data: object, location: Location, error_message: str) -> InputError:
     """Return the error for `problem` at a path into `data`, such as ("projects", 2, "cost")."""
     return InputError(_prefix_location(data, location, error_message))
+
+
+@contextmanager
+def locate_errors(data: object, location: Location) -> Iterator[None]:
+    """Report an InputError of the block at `location`."""
+    try:
+        yield
+    except InputError as error:
+        raise create_input_error(data, location, str(error)) from None
 
 
 def format_validation_error(

@@ -23,6 +23,7 @@ from moportfolio.portfolio.schema.document import (
     Flag,
     Format,
     Integer,
+    Kind,
     Number,
     Periods,
     Sense,
@@ -81,12 +82,14 @@ class SourceEntry(TypedDict, total=False):
     notes: tuple[str, ...]
     skipped: list[SkippedEntry]
     roles: dict[str, str]
+    units: dict[str, str]
     unused_columns: tuple[str, ...]
     incomplete: tuple[str, ...]
 
 
 class ResultEntry(TypedDict, total=False):
     format: Format
+    kind: Kind
     status: Required[Status]
     gap: float | None
     relative_gap: float | None

@@ -21,6 +21,7 @@ class Source:
     notes: tuple[str, ...] = ()  # sentences on how the file was read
     skipped: tuple[Skipped, ...] = ()
     incomplete: tuple[str, ...] = ()  # the ids of the projects that skip_incomplete left out
+    units: dict[str, str] = field(default_factory=dict)  # by column: a currency, or "%"
 
     @property
     def incomplete_names(self) -> list[str]:

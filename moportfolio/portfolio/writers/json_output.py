@@ -4,14 +4,17 @@ import json
 import math
 from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
+from functools import cache
 from itertools import repeat
 from json.encoder import encode_basestring_ascii
 from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
+from moportfolio.core.bitsets import pack_bits
 from moportfolio.core.version import __version__
 from moportfolio.portfolio.model.digest import compute_model_digest
+from moportfolio.portfolio.model.variables import Choice
 from moportfolio.portfolio.writers.selection_text import iterate_selection_texts
 lazy from moportfolio.portfolio.model.instance import Instance
 lazy from moportfolio.portfolio.results.front import Front
@@ -56,24 +59,31 @@ def iterate_portfolio_texts(
     ids = list(map(encode_text, instance.ids))
     ids = [ids[index] for index in variables.project_indices.tolist()]
     schedules: Iterator[str | None] = repeat(None)
-    if variables.has_choices:
-        choices = list(map(variables.get_choice, range(len(variables))))
-        bodies = {
-            choice: ",".join(
-                f"{quote}{key}{quote}:{encode_text(x) if isinstance(x, str) else encode_value(x)}"
-                for key, x in choice.to_dict().items()
-            )
-            for choice in set(choices)
-        }
-        entries = [
-            bodies[choice] and f"{id_}:{{{bodies[choice]}}}"
-            for id_, choice in zip(ids, choices, strict=True)
-        ]
+    bits = front.bits
+
+    @cache
+    def format_choice(choice: Choice) -> str:
+        return ",".join(
+            f"{quote}{key}{quote}:{encode_text(x) if isinstance(x, str) else encode_value(x)}"
+            for key, x in choice.to_dict().items()
+        )
+
+    def format_schedule(row: np.ndarray) -> str:
+        plan = instance.decode_plan(row).items()
+        return ",".join(
+            f"{encode_text(k)}:{{{format_choice(x)}}}" for k, x in plan if x != Choice()
+        )
+
+    if variables.has_increments:
+        schedules, bits = map(format_schedule, bits), bits & pack_bits(variables.is_choice[None])
+    elif variables.has_choices:
+        bodies = [format_choice(variables.get_choice(index)) for index in range(len(variables))]
+        entries = [body and f"{id_}:{{{body}}}" for id_, body in zip(ids, bodies, strict=True)]
         has_entry = np.zeros(64 * front.bits.shape[1], bool)
         has_entry[: len(entries)] = list(map(bool, entries))
         mask = np.packbits(has_entry, bitorder="little").view(np.int64)
         schedules = iterate_selection_texts(front.bits & mask, entries, ",")
-    projects = iterate_selection_texts(front.bits, ids, ",")
+    projects = iterate_selection_texts(bits, ids, ",")
     return map(PortfolioText, projects, zip(*totals, strict=True), schedules, strict=False)
 
 
@@ -160,6 +170,7 @@ def _build_header(front: Front) -> dict[str, Any]:
         "note": SAMPLING_NOTE,
     }
     optional = {
+        "kind": instance.is_model and "model",
         "bounds": front.bounds,
         "periods": instance.periods,
         "sampling": instance.is_sampled and sampling,

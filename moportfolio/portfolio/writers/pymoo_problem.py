@@ -23,7 +23,8 @@ class PymooProblem(Problem):
 
     Attributes:
         instance: The argument.
-        variables: For each variable, its project's `id`, and its `option` and `start` if any.
+        variables: For each variable, its project's `id`, any `option` and `start`, and any
+            `quantity` that it adds.
     """
 
     def __init__(self, instance: Instance) -> None:
@@ -52,9 +53,9 @@ class PymooProblem(Problem):
         )
 
     def decode_solution(self, x: np.ndarray) -> dict[str, dict[str, Any]]:
-        """Return the ids that one feasible row of `X` chooses, each with its option and start."""
-        chosen = (dict(self.variables[index]) for index in np.flatnonzero(np.asarray(x) > 0.5))
-        return {entry.pop("id"): entry for entry in chosen}
+        """Return the ids that one feasible row of `X` chooses, each with its choice."""
+        plan = self.instance.decode_plan(pack_bits(np.asarray(x)[None] > 0.5)[0])
+        return {project_id: choice.to_dict() for project_id, choice in plan.items()}
 
     def _evaluate(self, x: np.ndarray, out: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         instance, selections = self.instance, np.asarray(x) > 0.5

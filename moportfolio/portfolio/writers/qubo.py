@@ -72,6 +72,13 @@ def build_qubo(
             f"{quote_text(tail)} is a tail metric, which needs continuous variables that a QUBO "
             f"lacks. {_ALTERNATIVE}"
         )
+    columns = [(quote_text(name), instance.columns[name]) for name in weights]
+    for label, column in [*columns, *((x.label, x.compact_amounts) for x in instance.limits)]:
+        if not column.is_linear:
+            raise InputError(
+                f"{label} is not a sum over projects and links, and a QUBO here holds only those, "
+                f"without funds, cells, tails or a confidence. {_ALTERNATIVE}"
+            )
     terms = [
         (weight * (-1 if instance.objectives[name] == "max" else 1), instance.columns[name])
         for name, weight in weights.items()
