@@ -13,7 +13,7 @@ _NEIGHBOUR_CHANGE_COUNT = 3
 
 
 def separate_fund_cuts(pool: CutPool, bits: np.ndarray) -> np.ndarray:
-    """Return for which rows of `bits` the pool understated the unfunded cost, and add their cuts."""
+    """Return the rows of `bits` whose unfunded cost the pool understated, and add their cuts."""
     demands = compute_demands(pool.network, bits)
     unfunded, cuts = find_minimum_cuts(pool.network, demands)
     is_understated = _find_understated(pool, demands, unfunded)

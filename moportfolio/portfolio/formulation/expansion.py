@@ -160,7 +160,7 @@ class Expander:
             expansion.terms.append(ExactTerm(coefficients, constants, weights, 1))
 
     def _add_cell_sum(self, expansion: Expansion, cells: Cells, multiplier: int) -> None:
-        """With the excess e of a cell's total s over T: the cap is s - e, the shortfall e - s + T."""
+        """With the excess e of a total s over T, the cap is s - e and the shortfall e - s + T."""
         if cells.is_once:
             self._add_affine_sum(expansion, self._list_once_values(cells), multiplier)
             return
@@ -198,7 +198,7 @@ class Expander:
             expansion.terms.append(term._replace(max_weights=weights, total_weight=count))
 
     def _add_cell_extreme(self, expansion: Expansion, cells: Cells, multiplier: int) -> None:
-        """Add the maximum of the cells' values times `multiplier`, which is negative for a minimum."""
+        """Add the maximum of the values times `multiplier`, which is negative for a minimum."""
         factors = multiply_integers(cells.weights, multiplier)
         key, floor = cells.threshold_key, None
         if cells.is_once:
@@ -222,7 +222,7 @@ class Expander:
         expansion.constant += multiplier * sum(cells.constants.tolist())
 
     def _build_term(self, cells: _AffineCells, is_kept: np.ndarray, floor: int | None) -> ExactTerm:
-        """Return the maximum of the cells `is_kept`, and of the constant `floor` if there is one."""
+        """Return the maximum of the cells `is_kept`, and of any constant `floor`."""
         constants = np.array([*cells.constants[is_kept], *[floor] * (floor is not None)], object)
         row_count = max(self.instance.variable_count, int(cells.variables.max(initial=0)) + 1)
         validate_term_size(1, row_count, len(constants))
@@ -241,7 +241,7 @@ class Expander:
         return _AffineCells(cells.list_entry_cells(), variables, cells.amounts, cells.constants)
 
     def _list_once_values(self, cells: Cells) -> _AffineCells:
-        """A cell's value changes at each amount by a step that the OR of the entries so far takes."""
+        """A cell's value is a sum of steps, each times the OR of the entries down to an amount."""
         indices = cells.list_entry_cells()
         lower_amounts = np.append(cells.amounts[1:] * (np.diff(indices) == 0), 0)[: len(indices)]
         steps = cells.compute_values(cells.amounts, indices)

@@ -175,7 +175,7 @@ def _validate_once(
         (
             items >= variables.choice_count,
             f"an amount for each unit of a long range of quantities. List the column in "
-            f'"fixed_columns", or use fewer steps: at most {MAX_LISTED_STEP_COUNT} in a small plan.',
+            f'"fixed_columns", or use fewer steps, at most {MAX_LISTED_STEP_COUNT}.',
         ),
     ):
         if is_invalid.any():

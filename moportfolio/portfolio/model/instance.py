@@ -22,6 +22,7 @@ from moportfolio.portfolio.model.limits import Limit, read_limits
 from moportfolio.portfolio.model.rules import Rule, read_rules
 from moportfolio.portfolio.model.scenarios import Sample
 from moportfolio.portfolio.model.table import Table
+from moportfolio.portfolio.model.tails import convert_quantile_to_tail
 from moportfolio.portfolio.model.variables import Choice, Variables
 from moportfolio.portfolio.schema.amounts import MAX_PERIOD_COUNT, Label
 from moportfolio.portfolio.schema.defaults import DEFAULT_OBJECTIVES, get_display_name
@@ -180,6 +181,20 @@ class Instance:
             edits.pin_projects(document, table, pin)
         edited = self._from_table(table.replace_document(document))
         return dataclasses.replace(edited, source=self.source, seed=self.seed, is_edited=True)
+
+    def replace_confidence_limits(self) -> Instance | None:
+        """Return a copy with the tail limit that implies each `confidence` limit, if it has any."""
+        if not any(limit.confidence for limit in self.limits):
+            return None
+        limits = tuple(
+            dataclasses.replace(
+                limit, compact_amounts=convert_quantile_to_tail(limit.amounts), confidence=None
+            )
+            if limit.confidence
+            else limit
+            for limit in self.limits
+        )
+        return dataclasses.replace(self, limits=limits)
 
     def resample(self, seed: int) -> Instance:
         """Return the instance whose estimates are sampled from `seed`."""

@@ -367,7 +367,7 @@ class Table:
             )
         if window is not None and not metric.entry.get("per_period"):
             raise InputError(
-                f"{quote_text(name)} is a total for the whole plan, so it has no amounts by period. "
+                f"{quote_text(name)} is a total for the whole plan, without amounts by period. "
                 'Limit it over the whole plan, or give it cells with "per_period": true.'
             )
         if metric.has_cells:
