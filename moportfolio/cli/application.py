@@ -16,6 +16,7 @@ from moportfolio.cli.commands.explain import explain
 from moportfolio.cli.commands.export import export_model
 from moportfolio.cli.commands.generate import generate
 from moportfolio.cli.commands.graph import solve_graph
+from moportfolio.cli.commands.rank import run_rank
 from moportfolio.cli.commands.route import route
 from moportfolio.cli.commands.schema import schema
 from moportfolio.cli.commands.sensitivity import run_sensitivity
@@ -38,6 +39,7 @@ app = typer.Typer(
 )
 app.command(cls=InputCommand)(solve)
 app.command(cls=InputCommand)(explain)
+app.command("rank", cls=InputCommand)(run_rank)
 app.command("serve", cls=InputCommand)(serve_application)
 app.command("sensitivity", cls=InputCommand)(run_sensitivity)
 app.command("export", cls=InputCommand)(export_model)
