@@ -75,13 +75,17 @@ def build_option_models(problem: Problem, terms: Terms) -> OptionModels:
     sparse_rows = slice(milp.dense_limit_count, milp.dense_limit_count + len(groups.is_implied))
     is_retained[sparse_rows] = ~groups.is_implied
     rows = milp.rows.select_rows(is_retained)
-    scales = _compute_row_scales(rows, group_values[column_groups], terms, objective_count)
+    squares = np.einsum("tvc,tvc->tv", terms.coefficients, terms.coefficients)
+    cell_sizes = _compute_cell_sizes(terms, squares)
+    term_sizes = np.zeros(objective_count + len(rows.bounds))
+    term_sizes[terms.columns] = cell_sizes * terms.total_weights
+    scales = _compute_row_scales(rows, group_values[column_groups], term_sizes[objective_count:])
     row_scales = np.append(np.full(objective_count, -1.0), scales)
     offsets, entries = transpose_rows(rows, column_count + 1)
     entry_rows = (entries[:, 0] + objective_count).astype(np.int32)
     variables = np.where(columns < milp.variable_count, columns, NO_VARIABLE)
     # The last row of a term's coefficients is 0, and index -1 selects it.
-    term_options, term_indices = terms.coefficients.any(axis=2).T[variables].nonzero()
+    term_options, term_indices = squares.T[variables].nonzero()
     term_counts = np.bincount(term_options, minlength=len(columns))
     relaxed = OptionModel(
         group_offsets,
@@ -102,8 +106,9 @@ def build_option_models(problem: Problem, terms: Terms) -> OptionModels:
         np.append(0, term_counts.cumsum()),
         term_indices.copy(),
         terms,
-        _compute_term_stiffnesses(terms),
-        np.array([_compute_max_cell_size(terms, term) for term in range(len(terms.columns))]),
+        # At a penalty of 1, a typical change to a cell moves its weight by the mean weight.
+        terms.total_weights / np.count_nonzero(terms.max_weights, axis=1).clip(1) / cell_sizes,
+        2 * np.sqrt(squares).sum(axis=1) + np.abs(terms.constants).max(axis=1, initial=0),
     )
     row_indices = np.flatnonzero(np.append(np.ones(objective_count, bool), is_retained))
     if not link_count:
@@ -131,36 +136,19 @@ def _compute_median(magnitudes: np.ndarray) -> float:
 
 
 def _compute_row_scales(
-    rows: SparseRows, column_values: np.ndarray, terms: Terms, objective_count: int
+    rows: SparseRows, column_values: np.ndarray, term_sizes: np.ndarray
 ) -> np.ndarray:
     """Scale limits to a root mean square of 1, and rules by the mean value of their groups."""
     lengths = np.maximum(np.diff(rows.offsets), 1)
     mean_squares = rows.sum_by_row(np.square(rows.entries[:, 1], dtype=float)) / lengths
     is_rule = (mean_squares == 1) & (np.abs(rows.bounds) <= 1)
-    # A limit may consist of a term alone.
-    cell_sizes = _compute_cell_sizes(terms) * terms.total_weights
-    for column, size in zip(terms.columns - objective_count, cell_sizes, strict=True):
-        if column >= 0 and not mean_squares[column]:
-            mean_squares[column] = size**2
+    mean_squares = np.where(mean_squares > 0, mean_squares, term_sizes**2)  # a term alone
     mean_values = rows.sum_by_row(column_values[rows.entries[:, 0]]) / lengths
     stiffnesses = np.where(is_rule, _RULE_STIFFNESS * mean_values, 1)
     return np.asarray(np.sqrt(stiffnesses / np.maximum(mean_squares, 1)))
 
 
-def _compute_cell_sizes(terms: Terms) -> np.ndarray:
+def _compute_cell_sizes(terms: Terms, squares: np.ndarray) -> np.ndarray:
     """Return the typical change that one variable makes to a cell of each term."""
-    squares = np.einsum("tvc,tvc->tv", terms.coefficients, terms.coefficients)
     counts = np.count_nonzero(squares, axis=1) * np.count_nonzero(terms.max_weights, axis=1)
     return np.asarray(np.sqrt(np.maximum(squares.sum(axis=1), 1) / np.maximum(counts, 1)))
-
-
-def _compute_term_stiffnesses(terms: Terms) -> np.ndarray:
-    """Return penalties at which a typical change to a cell moves its weight by the mean weight."""
-    cell_counts = np.maximum(np.count_nonzero(terms.max_weights, axis=1), 1)
-    return np.asarray(terms.total_weights / cell_counts / _compute_cell_sizes(terms))
-
-
-def _compute_max_cell_size(terms: Terms, term: int) -> float:
-    coefficients = terms.coefficients[term]
-    sizes = np.maximum(coefficients.max(axis=1), -coefficients.min(axis=1))
-    return float(sizes.sum() + np.abs(terms.constants[term]).max())

@@ -14,8 +14,9 @@ from moportfolio.portfolio.search.augmented_lagrangian import Prices, create_zer
 from moportfolio.portfolio.search.dual_bound import Relaxation, price_options, solve_relaxation
 from moportfolio.portfolio.search.option_model import build_option_models
 
-_NANOSECONDS_PER_WORK = 8  # about the exact stage's unit
-_FIRST_SWEEP_COUNT, _MIN_SWEEP_COUNT, _MIN_DUAL_SWEEP_COUNT = 100, 60, 96
+_NANOSECONDS_PER_WORK = 6  # about the exact stage's unit
+_FIRST_SWEEP_COUNT, _MIN_FIRST_SWEEP_COUNT = 96, 16
+_FIRST_RUN_WORK = 300_000_000  # nanoseconds if all options are tried; a front needs many runs
 _SWEEP_GROWTH = 1.25
 _MIN_JOB_COUNT, _MAX_JOB_COUNT, _MIN_ROUND_WORK = 4, 64, 8_000_000  # for any thread count
 _JOB_OVERHEAD, _WORK_PER_BOUND = 40_000, 300
@@ -59,7 +60,11 @@ class AnnealingRounds:
         context.half_space_sources.append(
             lambda: gap.create_half_spaces(self._weights, self._bounds)
         )
-        self._sweep_count, self._job_work = float(_FIRST_SWEEP_COUNT), _MIN_ROUND_WORK
+        count = _FIRST_SWEEP_COUNT
+        if context.problem.objective_count > 1:
+            count = min(count, _FIRST_RUN_WORK // int(self._models.integer.option_work.sum()))
+        self._first_sweep_count = max(count, _MIN_FIRST_SWEEP_COUNT)
+        self._sweep_count, self._job_work = float(self._first_sweep_count), _MIN_ROUND_WORK
         self._max_deficit = _FIRST_DEFICIT
         self._dual_work = self.work = 0
 
@@ -93,13 +98,15 @@ class AnnealingRounds:
         if success_count < 0.4 * len(jobs) and round_work < 0.2 * self.work:
             self._sweep_count *= _SWEEP_GROWTH
         elif jobs[0].local_bound is not None and success_count > 0.8 * len(jobs):
-            self._sweep_count = max(self._sweep_count / _SWEEP_GROWTH**0.5, _MIN_SWEEP_COUNT)
+            self._sweep_count = max(
+                self._sweep_count / _SWEEP_GROWTH**0.5, self._first_sweep_count / 2
+            )
 
     def _run_job(self, job: _Job, known: Store) -> _Outcome:
         context, (integer, relaxed, _) = self._context, self._models
         prices, stop, relaxation = job.prices, context.deadline.signal, None
         if job.tolerance is not None:
-            sweep_count = max(_MIN_DUAL_SWEEP_COUNT, job.schedule.sweep_count // 2)
+            sweep_count = max(self._first_sweep_count, job.schedule.sweep_count // 2)
             relaxation = solve_relaxation(
                 relaxed, prices, job.start, sweep_count, job.tolerance, stop
             )

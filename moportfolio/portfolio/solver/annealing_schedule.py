@@ -8,18 +8,22 @@ import numpy as np
 
 from moportfolio.portfolio.exact.context import ExactContext
 from moportfolio.portfolio.exact.linking.detection import find_decomposition
+from moportfolio.portfolio.exact.parameters import has_many_constraints
 from moportfolio.portfolio.formulation.builder import Formulation
+from moportfolio.portfolio.formulation.presolve import detect_choice_groups
 from moportfolio.portfolio.formulation.problem import count_limits
 lazy from moportfolio.portfolio.solver.annealing_rounds import AnnealingRounds
 
 # Sizes are non-zero coefficients, and work is in the exact stage's units of about 10 ns.
 _MIN_LARGE_SIZE = 100_000
 _START_WORK = 25_000_000  # by which most small problems are proven
-_SQUARED_SIZE_PER_WORK = 200  # the head start, since a proof's set-up grows faster than the size
-_MAX_RATIO, _SMALL_PRIOR_RATIO, _MIN_RATIO = 6.0, 0.25, 0.03  # to the exact stage's work
-_NEGLIGIBLE_GAIN = 0.02  # of the logarithm of the gap, over all the work so far
-_DECAY = 0.8
-_MIN_STALL_WORK, _STALL_FACTOR, _MIN_GAP = 30_000_000, 4, 1e-5
+_SQUARED_SIZE_PER_WORK = 100  # the head start, since a proof's set-up grows faster than the size
+# Ratios are annealing's work for one unit of the exact stage's.
+_LARGE_RATIO, _LONG_FRONT_RATIO, _MAX_SMALL_RATIO, _MIN_RATIO = 6.0, 2.0, 2.0, 0.03
+_MIN_LONG_FRONT_GROUP_COUNT = 400  # from which no proof of a whole front is expected
+_EVEN_GAP = 0.05  # a smaller problem that keeps this gap is split evenly between the two
+_STALL_FACTOR, _MIN_STALL_WORK, _STALLED_DIVISOR = 4, 30_000_000, 8
+_MIN_GAIN, _MIN_GAP = 0.02, 1e-5
 
 
 def count_nonzeros(formulation: Formulation) -> int:
@@ -40,67 +44,84 @@ def is_large_plan(formulation: Formulation) -> bool:
     return is_constrained(formulation) and count_nonzeros(formulation) >= _MIN_LARGE_SIZE
 
 
+def _has_stalled(work: int, improved_work: int) -> bool:
+    return work > _STALL_FACTOR * improved_work + _MIN_STALL_WORK
+
+
 class AnnealingSchedule:
-    """Gives work to whichever of annealing and the exact stage has lowered the gap faster."""
+    """Anneals the more, the less likely a proof is, and backs off once it finds nothing new."""
 
     def __init__(
         self, context: ExactContext, seed: int, tolerance: float, report: Callable[[], None]
     ) -> None:
         self._context, self._seed, self._tolerance, self._report = context, seed, tolerance, report
         self._is_used = is_constrained(context.formulation)
-        head_start = count_nonzeros(context.formulation) ** 2 // _SQUARED_SIZE_PER_WORK
-        self._budget = head_start if head_start > _START_WORK // 5 else 0.0
-        if self._budget and find_decomposition(context.formulation):
-            self._budget = 0.0
-        self._credited_work = 0 if self._budget else _START_WORK
-        self._prior_ratio = self._ratio = 1.0 if self._budget else _SMALL_PRIOR_RATIO
-        self._log_gap = math.inf
-        self._own, self._other = np.zeros(2), np.zeros(2)  # recent gain and work
+        self._is_large = is_large_plan(context.formulation)
+        self._budget, self._credited_work = 0.0, _START_WORK
+        if self._is_large and not find_decomposition(context.formulation):
+            self._budget = count_nonzeros(context.formulation) ** 2 / _SQUARED_SIZE_PER_WORK
+            self._credited_work = 0
+        self._ratio = _MAX_SMALL_RATIO
+        self._work = self._last_insertion_work = 0
 
     def improve_front(self, solver_work: int) -> None:
         """Anneal for a multiple of the work that the exact stage has added to `solver_work`."""
         new_work = max(solver_work - self._credited_work, 0)
         if not self._is_used or self._budget + self._ratio * new_work <= 0:
             return
-        self._budget += self._ratio * new_work
-        self._credited_work += new_work
-        self._other = _DECAY * self._other + (self._measure_gain(), new_work)
-        gain, work = self.run_rounds(self._budget)
-        self._budget = min(self._budget - work, 0)
-        self._own = _DECAY * self._own + (gain, work)
-        floor = _NEGLIGIBLE_GAIN / (solver_work + self._rounds.work + 1)
-        own_rate, other_rate = (gain / (work + 1) for gain, work in (self._own, self._other))
-        ratio = (own_rate + self._prior_ratio * floor) / (other_rate + floor)
-        self._ratio = min(max(ratio, _MIN_RATIO), _MAX_RATIO)
+        if new_work:
+            self._ratio = self._select_ratio(solver_work)
+            self._budget += self._ratio * new_work
+            self._credited_work = solver_work
+        if self._budget > (0 if self._is_large else _START_WORK / 5):
+            self._budget = min(self._budget - self.run_rounds(self._budget), 0)
 
-    def run_rounds(self, max_work: float) -> tuple[float, int]:
-        """Anneal for about `max_work`, or until the gap stalls. Return the gain and the work."""
-        context, rounds = self._context, self._rounds
+    def run_rounds(self, max_work: float) -> int:
+        """Anneal for about `max_work`, or until the gap stalls. Return the work."""
+        context, archive, rounds = self._context, self._context.archive, self._rounds
         first_work = improved_work = rounds.work
-        total_gain = recent_gain = 0.0
-        while not (context.deadline.is_expired() or context.archive.is_memory_limit_exceeded):
+        improved_gap = math.inf
+        while not (context.deadline.is_expired() or archive.is_memory_limit_exceeded):
+            insertion_count = archive.insertion_count
             rounds.run_round()
+            self._work = rounds.work
             self._report()
-            gain = self._measure_gain()
-            total_gain, recent_gain = total_gain + gain, recent_gain + gain
-            if recent_gain > _NEGLIGIBLE_GAIN:
-                improved_work, recent_gain = rounds.work, 0.0
-            is_stalled = rounds.work > _STALL_FACTOR * improved_work + _MIN_STALL_WORK
-            is_close = self._log_gap <= math.log(max(self._tolerance / 2, _MIN_GAP))
-            if is_stalled or is_close or rounds.work - first_work >= max_work:
+            if archive.insertion_count > insertion_count:
+                self._last_insertion_work = rounds.work
+            if rounds.work - first_work >= max_work or context.deadline.is_expired():
                 break
-        return total_gain, rounds.work - first_work
+            if (gap := self._compute_gap()) < (1 - _MIN_GAIN) * improved_gap:
+                improved_work, improved_gap = rounds.work, gap
+            if _has_stalled(self._work, improved_work) or gap <= max(self._tolerance / 2, _MIN_GAP):
+                break
+        return rounds.work - first_work
 
     @cached_property
     def _rounds(self) -> AnnealingRounds:
         return AnnealingRounds(self._context, self._seed)
 
-    def _measure_gain(self) -> float:
-        """Return by how much the logarithm of the large gaps has fallen since the last call."""
-        context, previous = self._context, self._log_gap
-        if context.deadline.is_expired() or not context.archive.slot_count:
-            return 0.0
-        gaps = context.compute_relative_gaps(context.update_region()).clip(1e-12, 1e6)
-        # Unlike the maximum, this mean moves when one of many equal gaps is closed.
-        self._log_gap = math.log((gaps**7).sum() / (gaps**6).sum()) if len(gaps) else -30.0
-        return min(max(previous - self._log_gap, 0.0), 1.0) if previous < math.inf else 0.0
+    @cached_property
+    def _has_long_front(self) -> bool:
+        problem = self._context.problem
+        group_count = len(detect_choice_groups(problem).is_required)
+        return (
+            problem.objective_count > 1
+            and group_count >= _MIN_LONG_FRONT_GROUP_COUNT
+            and has_many_constraints(problem)
+        )
+
+    def _select_ratio(self, solver_work: int) -> float:
+        if self._is_large:
+            ratio = _LARGE_RATIO
+        elif self._has_long_front:
+            ratio = _LONG_FRONT_RATIO
+        else:
+            ratio = min((self._compute_gap() / _EVEN_GAP) ** 2, _MAX_SMALL_RATIO)
+            ratio *= min(solver_work / (4 * _START_WORK), 1)
+        if _has_stalled(self._work, self._last_insertion_work):
+            ratio /= _STALLED_DIVISOR
+        return max(ratio, _MIN_RATIO)
+
+    def _compute_gap(self) -> float:
+        context = self._context
+        return float(context.compute_relative_gaps(context.update_region()).max(initial=0))

@@ -157,14 +157,19 @@ def _run_heuristics(
     """Run the agent and search stages, and return the local search if it ran."""
     formulation, problem, archive = context.formulation, context.problem, context.archive
     weight_count = options.weights if problem.objective_count > 1 else 1
-    if options.method != Method.AGENT:
+    is_annealed = options.method != Method.AGENT and is_large_plan(formulation)
+    if is_annealed:
+        weight_count = min(weight_count, problem.objective_count + 1)
+    elif options.method != Method.AGENT:
         # The later stages fill in a very long front much faster than further rollouts do.
         max_count = max(_MIN_WEIGHT_COUNT, _MAX_ROLLOUT_VARIABLES // len(problem.coefficients))
         weight_count = min(weight_count, max(max_count, problem.objective_count))
     weights = generate_weight_vectors(weight_count, problem.objective_count)
     # Where a search follows, it gains more than further samples would in the same time.
     sample_count = None if options.method == Method.AGENT else 1
-    starts = construct_starts(formulation, archive, weights, policy, context.deadline, sample_count)
+    starts = construct_starts(
+        formulation, archive, weights, policy, context.deadline, sample_count, not is_annealed
+    )
     search = None
     if options.method != Method.AGENT:
         search = ParetoLocalSearch(formulation, archive, context.workers, options.seed)
@@ -178,7 +183,7 @@ def _run_heuristics(
     report()
     uses_lp = bool(formulation.convex_terms) or prefers_lp(problem)
     is_exact = options.method == Method.EXACT
-    if is_large_plan(formulation) or (is_exact and find_decomposition(formulation)):
+    if is_annealed or (is_exact and find_decomposition(formulation)):
         if not is_exact:
             AnnealingSchedule(context, options.seed, 0.0, report).run_rounds(math.inf)
         reporter.finish_stage("search")

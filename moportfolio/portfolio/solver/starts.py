@@ -28,11 +28,12 @@ def construct_starts(
     policy: Policy,
     deadline: Deadline,
     sample_count: int | None,
+    is_relinearized: bool = True,
 ) -> np.ndarray:
     """Archive the policy's feasible solutions, and return the bits of one for each weight vector.
 
     The policy sees a convex term as its cut at the previous solutions, with each such limit
-    tightened by the error that this made.
+    tightened by the error that this made. Without `is_relinearized` it sees only the linear part.
     """
     instance, problem = formulation.instance, formulation.problem
     if not formulation.convex_terms:
@@ -46,7 +47,7 @@ def construct_starts(
         batches = construct_solutions(instance, linearized, weights, policy, deadline, sample_count)
         bits = np.concatenate([batch.bits for batch in batches])
         totals = archive_verified(formulation, archive, formulation.auxiliary.truncate_bits(bits))
-        if deadline.is_expired() or (index and archive.slot_count):
+        if not is_relinearized or deadline.is_expired() or (index and archive.slot_count):
             break
         coefficients, right_hand_sides = (
             problem.coefficients.copy(),
