@@ -21,19 +21,19 @@ def export_model(
     read: Reader,
     file: File,
     out: Annotated[
-        Path, typer.Option(metavar="FILE", help="The model to write: .lp, .mps or .bqm.json.")
+        Path, typer.Option(metavar="FILE", help="The model to write: .lp, .mps, .mop or .bqm.json.")
     ],
     objective_weights: Annotated[
         str | None,
         typer.Option(
             metavar="LIST",
-            help='As in "profit=1,risk=2". Needed with more than one objective.',
+            help='As in "profit=1,risk=2". Needed with more than one objective, except for .mop.',
         ),
     ] = None,
     seed: solving.Seed = 0,
     force: Force = False,
 ) -> None:
-    """Write the model for a MILP solver or an Ising machine, with one weighted objective."""
+    """Write the model for a MILP solver, a multi-objective solver or an Ising machine."""
 
     validate_model_path(out, force, inputs=[file])
     weights = None if objective_weights is None else _parse_weights(objective_weights)

@@ -108,7 +108,9 @@ class _GateReader:
                 'as in "benefit": {"likely": 0, "probability": 0.3}, or remove "if_succeeds".'
             )
         project_index = self._alternatives[indices[0]].project_index
-        return gates[0] | ({project_index: chance} if (chance := min(stated[0], default=Fraction(1))) < 1 else {})
+        return gates[0] | (
+            {project_index: chance} if (chance := min(stated[0], default=Fraction(1))) < 1 else {}
+        )
 
 
 def _list_probabilities(row: Document) -> set[Fraction]:

@@ -117,8 +117,8 @@ def _find_row(row_names: list[str], typed_name: str, option: str) -> str:
         raise InputError(f"{option}: {format_unknown_name('row', typed_name, row_names)}")
     if len(matches) > 1 or row_names.count(matches[0]) > 1:
         raise InputError(
-            f"{option}: several rows match {quote_text(typed_name)}: {format_quoted_list(matches)}. "
-            "Give one row a name of its own, and name it in full."
+            f"{option}: several rows match {quote_text(typed_name)}: "
+            f"{format_quoted_list(matches)}. Give one row a name of its own, and name it in full."
         )
     return matches[0]
 

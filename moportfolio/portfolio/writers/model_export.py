@@ -1,4 +1,4 @@
-"""Exports an instance as a single-objective model for another solver."""
+"""Exports an instance as a model for another solver."""
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
@@ -20,10 +20,10 @@ from moportfolio.formats.overwrite import (
 )
 from moportfolio.formats.tabular.names import find_column
 from moportfolio.portfolio.model.instance import Instance, validate_instance
-lazy from moportfolio.portfolio.writers.milp_output import format_milp
+lazy from moportfolio.portfolio.writers.milp_output import format_milp, format_mop
 lazy from moportfolio.portfolio.writers.qubo import format_qubo
 
-MODEL_SUFFIXES = (".lp", ".mps", ".bqm.json")
+MODEL_SUFFIXES = (".lp", ".mps", ".mop", ".bqm.json")
 
 
 def validate_model_path(path: Path, force: bool, inputs: Sequence[Path] = ()) -> None:
@@ -32,7 +32,7 @@ def validate_model_path(path: Path, force: bool, inputs: Sequence[Path] = ()) ->
     if not path.name.lower().endswith(MODEL_SUFFIXES):
         raise InputError(
             f"{escape_control_characters(str(path))}: cannot write this kind of model. "
-            "End its name with .lp, .mps or .bqm.json."
+            "End its name with .lp, .mps, .mop or .bqm.json."
         )
     validate_overwrite(path, OutputKind.MODEL, force)
 
@@ -47,7 +47,8 @@ def write_model(
 
     Args:
         instance: The problem. Estimates are sampled from its `seed`.
-        path: The file, ending in .lp, .mps or .bqm.json. The last is a QUBO.
+        path: The file, ending in .lp or .mps; .bqm.json, for a QUBO; or .mop, which keeps every
+            objective and takes no weights.
         objective_weights: Objective to a weight of 0 or more, on totals in the user's units.
             An objective that is left out has the weight 0. Optional with one objective.
         force: Whether to replace a file that is not an earlier export.
@@ -55,11 +56,17 @@ def write_model(
     validate_instance("write_model", instance)
     path = Path(path)
     validate_model_path(path, force)
-    weights = _resolve_weights(instance, objective_weights)
-    if path.suffix.lower() == ".json":
-        text = format_qubo(instance, weights)
+    suffix = path.suffix.lower()
+    if suffix == ".mop":
+        if objective_weights is not None:
+            raise InputError(
+                "--objective-weights: a .mop file keeps every objective. Leave it out."
+            )
+        text = format_mop(instance)
+    elif suffix == ".json":
+        text = format_qubo(instance, _resolve_weights(instance, objective_weights))
     else:
-        text = format_milp(instance, weights, path.suffix.lower())
+        text = format_milp(instance, _resolve_weights(instance, objective_weights), suffix)
     with write_output(path, OutputKind.MODEL) as temporary:
         temporary.write_text(text, "ascii")
 
@@ -71,7 +78,7 @@ def _resolve_weights(instance: Instance, given: Mapping[str, Any] | None) -> dic
         example = quote_text(",".join(f"{name}=1" for name in names))
         raise InputError(
             f"the objectives {format_quoted_list(names)} need weights to become one. "
-            f"Add --objective-weights, as in {example}."
+            f"Add --objective-weights, as in {example}, or write a .mop file."
         )
     weights: dict[str, Fraction] = {}
     for typed_name, value in ({names[0]: 1} if given is None else given).items():

@@ -1,6 +1,7 @@
 """Names for the variables of an exported model."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from typing import Any
 
@@ -24,23 +25,43 @@ class NameRegistry:
         return name
 
 
+def create_valid_names(
+    labels: Sequence[str], sanitize: Callable[[str], str], reserved: Iterable[str] = ()
+) -> list[str]:
+    """Return distinct names. A label that is valid keeps its name, at its first occurrence."""
+    reserved = set(reserved)
+    unclaimed = {label for label in labels if sanitize(label) == label} - reserved
+    registry, names = NameRegistry(unclaimed | reserved), []
+    for label in labels:
+        names.append(label if label in unclaimed else registry.register_name(sanitize(label)))
+        unclaimed.discard(label)
+    return names
+
+
 def describe_variables(instance: Instance) -> list[dict[str, Any]]:
-    """Return each variable's project `id`, and its `option` and `start` where it has them."""
+    """Return each variable's project `id`, and its `option`, `start` and `quantity` if any.
+
+    A binary digit of a quantity has `adds` in place of `quantity`.
+    """
     variables = instance.variables
-    return [
+    entries = [
         {"id": instance.ids[project]} | variables.get_choice(index).to_dict()
         for index, project in enumerate(variables.project_indices.tolist())
     ]
+    for entry in entries[variables.choice_count :]:
+        entry["adds"] = entry.pop("quantity")
+    return entries
 
 
 def list_variable_labels(instance: Instance) -> list[str]:
     """Return unique labels: the id if a project has one variable, else "id@option@start"."""
-    variables, registry = instance.variables, NameRegistry(instance.ids)
+    entries, registry = describe_variables(instance), NameRegistry(instance.ids)
+    counts = Counter(entry["id"] for entry in entries)
     return [
         entry["id"]
-        if len(variables.get_range(project)) == 1
-        else registry.register_name("@".join(map(format_cell, entry.values())))
-        for project, entry in zip(
-            variables.project_indices, describe_variables(instance), strict=True
+        if counts[entry["id"]] == 1
+        else registry.register_name(
+            "@".join("plus" * (key == "adds") + format_cell(value) for key, value in entry.items())
         )
+        for entry in entries
     ]

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import moportfolio as mp
+from moportfolio.baselines.portfolio.exact import compute_epsilon_front
 from moportfolio.core.highs_options import run_highs, set_highs_options
 from moportfolio.portfolio.writers import qubo
 from moportfolio.portfolio.writers.model_export import write_model
@@ -257,3 +258,68 @@ def test_pymoo_problem_matches_enumeration(seed):
             assert -totals == pytest.approx(list(map(float, oracle.compute_gains(plan))))
             schedule = problem.decode_solution(x)
             assert decode_portfolio(list(schedule), schedule) == plan
+
+
+def solve_front(instance):
+    front = mp.solve(instance, threads=1, time_limit=60)
+    assert front.status in ("complete", "infeasible")
+    return front.values
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_mop_reads_back_to_front_of_enumeration(seed, tmp_path):
+    data = generate_plan(seed, scenarios=seed % 2 == 1, project_count=3)
+    write_model(mp.Instance.from_dict(data), tmp_path / "model.mop")
+    copy = mp.read(tmp_path / "model.mop")
+    assert list(copy.objectives.values()) == list(data["objectives"].values())
+    signs = [1 if sense == "max" else -1 for sense in data["objectives"].values()]
+    expected = np.array(PlanOracle(data).compute_front(), float).reshape(-1, len(signs))
+    assert solve_front(copy) * signs == pytest.approx(expected, rel=1e-12, abs=1e-12)
+
+
+def test_mop_keeps_tie_that_floats_would_break(tmp_path):
+    amounts = {"a": (1, 1), "b": (6, 1), "c": (7, 1)}
+    data = {
+        "metrics": {"value": {"sum": {"gain": 1}, "discount_rate": 0.1}},
+        "objectives": {"value": "max", "risk": "min"},
+        "limits": [{"column": "gain", "max": 7, "min": 7}],
+        "periods": [1, 2],
+        "projects": [
+            {"id": key, "gain": [0, gain], "risk": risk} for key, (gain, risk) in amounts.items()
+        ],
+    }
+    write_model(mp.Instance.from_dict(data), tmp_path / "model.mop")
+    copy = mp.read(tmp_path / "model.mop")
+    first, second, third = (Fraction(project["value"]) for project in copy.projects)
+    assert first + second == third
+    assert solve_front(copy) == pytest.approx(np.array([[7 / 1.1, 1]]))
+
+
+@pytest.mark.parametrize(
+    "family",
+    [
+        "funds",
+        "borrowing",
+        "partial-funding",
+        "coverage",
+        "fairness",
+        "overspend",
+        "shared-costs",
+        "general-integer",
+    ],
+)
+def test_exports_of_new_families_agree_with_front(family, tmp_path):
+    instance = mp.generate(6, family=family, seed=1)
+    values = solve_front(instance)
+    weights = dict(zip(instance.objectives, (1, 2), strict=True))
+    signed = [
+        weight if instance.objectives[name] == "max" else -weight
+        for name, weight in weights.items()
+    ]
+    for program, name in (("cbc", "model.lp"), ("glpsol", "model.mps")):
+        write_model(instance, tmp_path / name, weights)
+        assert solve_with_program(program, tmp_path / name) == pytest.approx(
+            (values @ signed).max()
+        )
+    write_model(instance, tmp_path / "model.mop")
+    assert compute_epsilon_front(mp.read(tmp_path / "model.mop")).gains.shape == values.shape

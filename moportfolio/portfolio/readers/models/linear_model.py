@@ -18,8 +18,13 @@ MAX_ROW_COUNT = 200_000
 class LinearObjective(NamedTuple):
     name: str
     sense: Sense
-    coefficients: np.ndarray  # (variable_count,)
+    coefficients: np.ndarray  # (variable_count,) floats, integers or Decimals
     constant: float = 0
+
+    def negate(self) -> LinearObjective:
+        """Return the negative in the other sense, which has the same optimal solutions."""
+        sense: Sense = "min" if self.sense == "max" else "max"
+        return LinearObjective(self.name, sense, 0 - self.coefficients, 0 - self.constant)
 
 
 class LinearModel(NamedTuple):
@@ -54,15 +59,14 @@ def build_model_document(model: LinearModel) -> Document:
     """
     names = list(model.variable_names)
     projects: list[Document] = [{"id": name} for name in names]
-    metrics = {}
     for objective in model.objectives:
-        column = objective.name
-        if objective.constant:
-            column = f"{objective.name} without constant"
-            constant = _convert_number(objective.constant)
-            metrics[objective.name] = {"sum": {column: 1}, "constant": constant}
         for project, amount in zip(projects, _list_numbers(objective.coefficients), strict=True):
-            project[column] = amount
+            project[objective.name] = amount
+    constants = {
+        objective.name: _convert_number(objective.constant)
+        for objective in model.objectives
+        if objective.constant
+    }
     rules: dict[str, list[str]] = {"include": [], "exclude": []}
     for project, lower, upper in zip(
         projects, _list_numbers(model.lower), _list_numbers(model.upper), strict=True
@@ -76,7 +80,7 @@ def build_model_document(model: LinearModel) -> Document:
     return {
         "kind": "model",
         "objectives": {objective.name: objective.sense for objective in model.objectives},
-        **({"metrics": metrics} if metrics else {}),
+        **({"constants": constants} if constants else {}),
         "projects": projects,
         "limits": _build_limits(model, names),
         "rules": [{"name": "variable bounds", kind: ids} for kind, ids in rules.items() if ids],
@@ -107,4 +111,5 @@ def _list_numbers(values: np.ndarray) -> list[int | float]:
 
 def _convert_number(value: float) -> int | float:
     """Return a whole `value` as an int. A float counts as the decimal that it prints as."""
-    return int(value) if value.is_integer() and abs(value) <= MAX_EXACT_INTEGER else value
+    is_whole = abs(value) <= MAX_EXACT_INTEGER and value == int(value)
+    return int(value) if is_whole else value

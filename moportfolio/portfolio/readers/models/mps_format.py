@@ -8,12 +8,13 @@ a G row and every name is an index. It still interprets the numbers, ranges, mar
 import io
 import re
 from collections.abc import Callable
+from decimal import Context, Decimal
 from itertools import batched
 
 import numpy as np
 
 from moportfolio.core.errors import InputError, format_quoted_list, format_suggestion, quote_text
-from moportfolio.formats.values import Sense
+from moportfolio.formats.values import MAX_DIGITS, Sense
 from moportfolio.portfolio.readers.models.highs_reader import (
     ParsedModel,
     create_quadratic_error,
@@ -21,8 +22,10 @@ from moportfolio.portfolio.readers.models.highs_reader import (
 )
 from moportfolio.portfolio.readers.models.linear_model import LinearObjective, validate_model_size
 
-# Starts a comment that names an N row. The objective is that row's negative, in the other sense.
-NEGATION_COMMENT = "* negated objective:"
+# Comments that `export` writes for what MOP cannot say. After the first comes an N row's name: the
+# objective is its negative, in the other sense. After the second come a name and a number, of which
+# the row's coefficients are multiples; floats alone would break ties.
+NEGATION_COMMENT, UNIT_COMMENT = "negated objective:", "objective unit:"
 
 _QUADRATIC_SECTIONS = ("QUADOBJ", "QMATRIX", "QSECTION", "QCMATRIX")
 _UNSUPPORTED_SECTIONS = ("SOS", "SETS", "CSECTION", "INDICATORS", "GENCONS", "PWLOBJ", "LAZYCONS")
@@ -40,6 +43,7 @@ _INFINITY = re.compile(r"[+-]?inf(?:inity)?", re.IGNORECASE)
 # or leading zero, it also negates the objective.
 _PULP_MAXIMIZE = "*SENSE:Maximize"
 _PULP_4_NUMBER = re.compile(r"\.[0-9]{12}e(?:[0-9]|-[1-9])")
+_INFINITE_BOUND = 1e20  # HiGHS takes a bound of this magnitude for an infinite one
 _DUMMY_OBJECTIVE = "objective"
 
 
@@ -62,9 +66,8 @@ def parse_mps(text: str) -> ParsedModel:
         coefficients = model.matrix[[index]].toarray()[0]
         objective = LinearObjective(name, senses[name], coefficients, -model.row_lower[index])
         if name in negated:
-            other: Sense = "min" if objective.sense == "max" else "max"
-            objective = LinearObjective(name, other, -coefficients, -objective.constant)
-        objectives.append(objective)
+            objective = objective.negate()
+        objectives.append(_restore_multiples(objective, scanner.units.get(name)))
     names = list(scanner.columns)
     if defaults := [
         name
@@ -87,6 +90,18 @@ def parse_mps(text: str) -> ParsedModel:
     return ParsedModel(model, types, notes)
 
 
+def _restore_multiples(objective: LinearObjective, unit: Decimal | None) -> LinearObjective:
+    """Return `objective` in exact multiples of `unit`, if that is what its floats stand for."""
+    if unit is None:
+        return objective
+    counts = np.rint(objective.coefficients / float(unit))
+    if not np.allclose(counts * float(unit), objective.coefficients, rtol=1e-15, atol=0):
+        return objective
+    context = Context(prec=MAX_DIGITS)
+    exact = [context.multiply(int(count), unit) for count in counts]
+    return objective._replace(coefficients=np.array(exact, object))
+
+
 class _Scanner:
     """Checks each line of a file, and collects the `lines` of its copy."""
 
@@ -98,6 +113,7 @@ class _Scanner:
         self.entries: set[tuple[str, str, str]] = set()  # section, name, and the side of a bound
         self.sense: Sense | None = None
         self.negated_rows: set[str] = set()
+        self.units: dict[str, Decimal] = {}
         self.has_pulp_comment = False
         self.notes: list[str] = []
         self._section = ""
@@ -132,8 +148,10 @@ class _Scanner:
 
     def _scan_comment(self, line: str) -> None:
         self.has_pulp_comment |= line == _PULP_MAXIMIZE
-        if line.startswith(NEGATION_COMMENT):
-            self.negated_rows.add(line.removeprefix(NEGATION_COMMENT).strip())
+        if match := re.fullmatch(rf"\* {NEGATION_COMMENT} (\S+)", line):
+            self.negated_rows.add(match[1])
+        if match := re.fullmatch(rf"\* {UNIT_COMMENT} (\S+) ([1-9]\.[0-9]+e[+-][0-9][0-9]?)", line):
+            self.units[match[1]] = Decimal(match[2])
 
     def _scan_line(self, line: str, fields: list[str]) -> None:
         keyword = fields[0].upper()
@@ -283,6 +301,8 @@ class _Scanner:
 
 def _validate_number(text: str, may_be_infinite: bool = False) -> str:
     if _NUMBER.fullmatch(text):
+        if not may_be_infinite and abs(float(text.lower().replace("d", "e"))) >= _INFINITE_BOUND:
+            raise InputError(f"{quote_text(text)} is too large. Use a larger unit.")
         return text
     if may_be_infinite and _INFINITY.fullmatch(text):
         return "-1e30" if text.startswith("-") else "1e30"

@@ -15,7 +15,7 @@ _LP_OPTIMAL, _LP_INFEASIBLE = 0, 2
 
 
 def derive_integer_bounds(model: LinearModel) -> LinearModel:
-    """Round the bounds of `model` inwards, and replace each infinite one by one that the rows imply."""
+    """Round the bounds of `model` inwards, and derive each infinite one from the rows."""
     bounds = np.array([np.ceil(model.lower), np.floor(model.upper)])
     is_empty = ~(bounds[0] <= bounds[1]) | (bounds[0] == np.inf) | (bounds[1] == -np.inf)
     for index in np.flatnonzero(is_empty)[:1]:
