@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 from ortools.sat.python import cp_model
 
 from moportfolio.baselines.portfolio.linear import Constraint, LinearModel, MilpResult
@@ -15,13 +14,11 @@ MAX_EXACT_SUM = 2**53
 
 class CpSatSolver:
     def __init__(self, model: LinearModel) -> None:
-        if model.continuous_bounds:
-            raise UnsupportedInstanceError("it has no continuous variables, which tails need.")
         if model.compute_max_abs_sum() > MAX_EXACT_SUM:
             raise UnsupportedInstanceError("the amounts are too large for it.")
         self._model = model
         self._base = cp_model.CpModel()
-        self._variables = [self._base.new_bool_var("") for _ in range(model.binary_count)]
+        self._variables = [self._base.new_int_var(*bounds, "") for bounds in model.bounds]
         self._add_constraints(self._base, model.constraints)
 
         self._solver = cp_model.CpSolver()
@@ -30,8 +27,8 @@ class CpSatSolver:
         parameters.absolute_gap_limit = 0
         # Otherwise Ctrl-C would end one MILP and the run would go on.
         parameters.catch_sigint_signal = False
-        if model.binary_count > model.project_count:
-            # A single worker leaves the link inequalities out of its relaxation by default.
+        if len(model.bounds) > model.decision_count or any(map(_is_clause, model.constraints)):
+            # By default, one worker leaves clauses, such as a link's rows, out of its relaxation.
             parameters.linearization_level = 2
 
     def solve_weighted_sum(
@@ -51,8 +48,7 @@ class CpSatSolver:
 
         selection = None
         if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-            variables = self._variables[: self._model.project_count]
-            selection = np.array([self._solver.boolean_value(project) for project in variables])
+            selection = self._model.convert_solution(list(self._solver.response_proto.solution))
         return MilpResult(selection, status in (cp_model.OPTIMAL, cp_model.INFEASIBLE))
 
     def _add_constraints(self, milp: cp_model.CpModel, constraints: Sequence[Constraint]) -> None:
@@ -62,3 +58,10 @@ class CpSatSolver:
     def _build_expression(self, terms: Mapping[int, float]) -> cp_model.LinearExpr:
         variables = [self._variables[variable] for variable in terms]
         return cp_model.LinearExpr.weighted_sum(variables, list(terms.values()))
+
+
+def _is_clause(constraint: Constraint) -> bool:
+    """Return whether `constraint` forbids exactly one assignment of several binary variables."""
+    values = list(constraint.terms.values())
+    has_unit_coefficients = len(values) > 1 and set(values) <= {-1, 1}
+    return has_unit_coefficients and constraint.upper_bound == values.count(1) - 1

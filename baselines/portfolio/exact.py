@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from moportfolio.baselines.portfolio.linear import (
     build_lower_bound,
     build_no_good_cut,
 )
-from moportfolio.baselines.portfolio.scoring import Portfolios, Scorer, has_tails
-from moportfolio.baselines.portfolio.tails import TailScorer
+from moportfolio.baselines.portfolio.plans import PlanModel
+from moportfolio.baselines.portfolio.scoring import Portfolios, Scorer, is_plain
 from moportfolio.portfolio.model.instance import Instance
 
 SolverFactory = Callable[[LinearModel], Solver]
@@ -67,11 +68,12 @@ def compute_epsilon_front(
     return milp.scorer.filter_feasible(selections, is_proven and not boxes).filter_nondominated()
 
 
-def build_baseline_model(instance: Instance) -> tuple[Scorer | TailScorer, LinearModel]:
+@lru_cache(maxsize=1)  # so that no baseline's time includes building the model in Python
+def build_baseline_model(instance: Instance) -> tuple[Scorer | PlanModel, LinearModel]:
     """Return an exact evaluator and the MILP; raise UnsupportedInstanceError if there is none."""
-    if has_tails(instance):
-        tail_scorer = TailScorer(instance.to_dict())
-        return tail_scorer, tail_scorer.build_model()
+    if not is_plain(instance) or instance.is_model:
+        plan = PlanModel(instance.to_dict())
+        return plan, plan.model
     scorer = Scorer(instance)
     return scorer, build_linear_model(scorer)
 
@@ -114,5 +116,7 @@ class VerifiedMilp:
             if len(gains) and all(gains[0, index] >= low for index, low in lower_bounds.items()):
                 return result
             # The solution was feasible only within the solver's tolerance.
+            if not self.model.has_binary_decisions:
+                break
             constraints.append(build_no_good_cut(result.selection))
         return MilpResult(None, is_proven=False)

@@ -24,12 +24,12 @@ class HighsSolver:
         self._highs = highs = highspy.Highs()
         set_highs_options(highs, output_flag=False, threads=1, mip_rel_gap=0.0, mip_abs_gap=0.0)
 
-        bounds = np.array([*[(0, 1)] * model.binary_count, *model.continuous_bounds], dtype=float)
+        bounds = np.array(model.bounds, dtype=float)
         self._variables = np.arange(len(bounds), dtype=np.int32)
-        binaries = self._variables[: model.binary_count]
-        types = np.full(len(binaries), highspy.HighsVarType.kInteger, dtype=np.uint8)
+        integers = self._variables[model.integer_indices]
+        types = np.full(len(integers), highspy.HighsVarType.kInteger, dtype=np.uint8)
         _check_status(highs.addVars(len(bounds), *bounds.T.copy()))
-        _check_status(highs.changeColsIntegrality(len(binaries), binaries, types))
+        _check_status(highs.changeColsIntegrality(len(integers), integers, types))
         _check_status(highs.changeObjectiveSense(highspy.ObjSense.kMaximize))
         self._add_constraints(model.constraints)
 
@@ -55,7 +55,7 @@ class HighsSolver:
         )
         selection = None
         if highs.getInfo().primal_solution_status == highspy.kSolutionStatusFeasible:
-            selection = np.array(highs.getSolution().col_value[: self._model.project_count]) > 0.5
+            selection = self._model.convert_solution(highs.getSolution().col_value)
         added = np.arange(len(self._model.constraints), highs.getNumRow(), dtype=np.int32)
         _check_status(highs.deleteRows(len(added), added))
         return MilpResult(selection, is_finished and self._is_reliable)

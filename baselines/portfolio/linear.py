@@ -20,14 +20,26 @@ class Constraint(NamedTuple):
 
 @dataclass(frozen=True)
 class LinearModel:
-    """Binary variables for the projects and then the links, followed by continuous variables."""
+    """Bounded variables, of which the first `decision_count` determine a portfolio.
 
-    project_count: int
-    binary_count: int
+    A variable outside `integer_indices` may be continuous, but is an integer in some optimum.
+    """
+
+    decision_count: int
+    bounds: list[tuple[int, int]]
+    integer_indices: Sequence[int]
     objectives: list[Terms]  # maximised
     objective_ranges: list[tuple[int, int]]  # bounds on each objective's value
     constraints: list[Constraint]
-    continuous_bounds: Sequence[tuple[float, float]] = ()
+
+    @property
+    def has_binary_decisions(self) -> bool:
+        return set(self.bounds[: self.decision_count]) == {(0, 1)}
+
+    def convert_solution(self, values: Sequence[float]) -> np.ndarray:
+        """Return the decisions among a solver's `values`, as booleans if all are binary."""
+        decisions = np.rint(values[: self.decision_count])
+        return decisions.astype(bool if self.has_binary_decisions else np.int64)
 
     def compute_max_abs_sum(self) -> int:
         """Return the largest sum of absolute coefficients in an objective or a constraint."""
@@ -60,9 +72,11 @@ def build_linear_model(scorer: Scorer) -> LinearModel:
         (sum(min(value, 0) for value in values), sum(max(value, 0) for value in values))
         for values in map(dict.values, objectives)
     ]
+    variable_count = scorer.project_count + len(scorer.link_ends)
     return LinearModel(
         scorer.project_count,
-        scorer.project_count + len(scorer.link_ends),
+        [(0, 1)] * variable_count,
+        range(variable_count),
         objectives,
         ranges,
         [*limits, *_build_link_constraints(scorer), *_build_neighbourhood_cuts(scorer, limits)],

@@ -38,12 +38,10 @@ class Scorer:
     """
 
     def __init__(self, instance: Instance) -> None:
-        if not instance.variables.is_identity:
+        if not is_plain(instance):
             raise UnsupportedInstanceError(
-                "it does not support start periods or options. Write them with at_most_one."
+                "it does not support start periods, options, quantities, funds, cells or tails."
             )
-        if has_tails(instance):
-            raise UnsupportedInstanceError("it does not support tail metrics.")
         self.project_count = len(instance.ids)
         self.objective_count = len(instance.objectives)
         columns = [
@@ -127,10 +125,16 @@ class Scorer:
         )
 
 
-def has_tails(instance: Instance) -> bool:
-    """Return whether an objective or a limit is a tail metric."""
+def is_plain(instance: Instance) -> bool:
+    """Return whether each project is one binary variable, and each total a sum with links."""
     columns = [instance.columns[name] for name in instance.objectives]
-    return any(column.tail for column in columns + [limit.amounts for limit in instance.limits])
+    columns += [limit.amounts for limit in instance.limits]
+    has_quantities = any(isinstance(project.get("quantity"), dict) for project in instance.projects)
+    return (
+        instance.variables.is_identity
+        and not has_quantities
+        and all(column.is_linear for column in columns)
+    )
 
 
 def list_implications(rule: Rule) -> list[tuple[int, int]]:

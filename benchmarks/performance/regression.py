@@ -20,7 +20,7 @@ from typing import NamedTuple
 import moportfolio as mp
 from moportfolio.benchmarks.harness.study import FIRST_SEED, Row
 from moportfolio.benchmarks.performance.checks import Check, print_checks
-from moportfolio.benchmarks.studies.portfolio import proof
+from moportfolio.benchmarks.studies.portfolio import timing_tables
 
 MAX_SLOWDOWN = 1.1
 MAX_ROUND_COUNT = 15
@@ -55,8 +55,8 @@ def list_generated_cases(directory: Path) -> Iterator[Case]:
             write_instance(f"{size}-{seed}", mp.generate(size, seed=seed)) for seed in case_seeds
         ]
         yield from (Case(f"{size} projects, {method}", method, files) for method in methods)
-    for case in proof.CASES:
-        label = f"{case.project_count} {case.kind}"
+    for case in timing_tables.PROOF_CASES:
+        label = case.name
         yield Case(label, "exact", [write_instance(label, case.build_instance(FIRST_SEED))])
 
 

@@ -4,7 +4,7 @@ from importlib import import_module
 
 lazy from moportfolio.benchmarks.harness.study import Study
 
-# Name: the module that defines `STUDY`, and a summary for --help.
+# Name: the module that defines `STUDY`, or "module:NAME", and a summary for --help.
 STUDIES = {
     "topology": ("portfolio.topology", "every method on each kind of graph (the default)"),
     "scaling": ("portfolio.scaling", "the agent on sizes that it was not trained on"),
@@ -21,10 +21,17 @@ STUDIES = {
         "the agent's gap to the optimum, beside LP rounding and ablations",
     ),
     "speed": ("portfolio.speed", "time and hypervolume, beside NSGA-II"),
-    "proof": ("portfolio.proof", "time to a proven front, beside epsilon-constraint"),
+    "proof": ("portfolio.timing_tables:PROOF", "time to a proven front, beside epsilon-constraint"),
     "constrained": ("portfolio.constrained", "plans with many constraints, beside three baselines"),
     "plans": ("portfolio.plans", "gap and time of multi-year plans"),
-    "uncertainty": ("portfolio.uncertainty", "tail metrics, beside epsilon-constraint"),
+    "uncertainty": (
+        "portfolio.timing_tables:UNCERTAINTY",
+        "tail metrics, beside epsilon-constraint",
+    ),
+    "large": ("portfolio.large", "large and sparse plans; public ones from --data"),
+    "money": ("portfolio.timing_tables:MONEY", "funds and quantities, beside epsilon-constraint"),
+    "metrics": ("portfolio.timing_tables:METRICS", "coverage, fairness, overspend, shared costs"),
+    "models": ("portfolio.timing_tables:MODELS", "integer programs, beside epsilon-constraint"),
     "reports": ("portfolio.reports", "time from a workbook to both reports"),
     "routing": ("routing.study", "walks and fleets beside other solvers; .graphml, .vrp in --data"),
     "graphs": ("graphs.study", "cover, cut and tour beside other methods; public sets from --data"),
@@ -35,5 +42,6 @@ SUITE = "suite"  # selected by --suite, not by name
 def load_study(name: str) -> Study:
     """Import the study `name`, a key of STUDIES or SUITE."""
     path = "portfolio.suite" if name == SUITE else STUDIES[name][0]
-    study: Study = import_module(f"{__package__}.{path}").STUDY
+    module, _, attribute = path.partition(":")
+    study: Study = getattr(import_module(f"{__package__}.{module}"), attribute or "STUDY")
     return study

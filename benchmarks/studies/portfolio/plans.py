@@ -7,10 +7,10 @@ import moocore
 from moportfolio.benchmarks.harness.study import Row, Settings, Study
 from moportfolio.benchmarks.studies.portfolio.evaluation.comparison import (
     compare_with_baselines,
-    measure_gap,
     time_solve,
 )
 from moportfolio.benchmarks.studies.portfolio.evaluation.comparison_table import print_comparison
+from moportfolio.benchmarks.studies.portfolio.evaluation.timing import Case, measure_solve
 from moportfolio.core.status import Status
 from moportfolio.portfolio.model.generator import PLAN_FAMILIES, generate
 
@@ -59,12 +59,9 @@ def run_study(settings: Settings) -> Iterator[Row]:
     for size, period_count, tolerance in QUICK_GAP_CASES if settings.quick else GAP_CASES:
         for seed in settings.get_seeds(1):
             native_row, expanded_row = (
-                measure_gap(
-                    generate(size, seed=seed, family=family, periods=period_count),
-                    settings,
-                    tolerance,
-                )
+                measure_solve(case.build_instance(seed), case, settings)
                 for family in PLAN_FAMILIES
+                for case in [Case(family, size, {"periods": period_count}, tolerance=tolerance)]
             )
             yield {
                 "projects": size,

@@ -12,9 +12,10 @@ from moportfolio.benchmarks.studies.portfolio.evaluation.comparison_table import
 from moportfolio.benchmarks.studies.portfolio.evaluation.reference import read_reference
 from moportfolio.core.errors import InputError, escape_control_characters
 from moportfolio.portfolio.model.loading import read
+from moportfolio.portfolio.readers.model_input import MODEL_SUFFIXES
 
 # Not .txt, since a directory of public instances often has a LICENSE.txt.
-SUFFIXES = (".json", ".in")
+SUFFIXES = (".json", ".in", *MODEL_SUFFIXES)
 
 
 def list_instance_files(directory: Path) -> list[Path]:

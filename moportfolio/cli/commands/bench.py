@@ -20,6 +20,7 @@ from moportfolio.core.errors import (
 lazy from moportfolio.benchmarks.harness import output, record, table
 lazy from moportfolio.benchmarks.harness.study import Settings, Study
 lazy from moportfolio.portfolio.model.generator import TOPOLOGIES
+lazy from moportfolio.portfolio.solver.warmup import wait_for_compilation
 
 JOB_FAILED = 5
 _OPTION_FLAGS = {"topologies": "--topology", "sizes": "--projects", "data": "--data"}
@@ -55,7 +56,8 @@ def bench(
             metavar="DIR",
             exists=True,
             file_okay=False,
-            help="Run each X.json or mobkp X.in here, checking it against any X.front.csv.",
+            help="Run each X.json, X.mop, X.mps, X.lp or mobkp X.in here, checking it against any "
+            "X.front.csv.",
         ),
     ] = None,
     data: Annotated[
@@ -64,8 +66,8 @@ def bench(
             metavar="DIR",
             exists=True,
             file_okay=False,
-            help="The instances of the neural study, the .graphml and .vrp files of routing, or "
-            "the directories cover, maxcut and tsplib of the graphs study.",
+            help="The instances of the neural or large study, the .graphml and .vrp files of "
+            "routing, or the directories cover, maxcut and tsplib of the graphs study.",
         ),
     ] = None,
     baseline_seconds: Annotated[
@@ -134,6 +136,7 @@ def bench(
     runners = {
         name: partial(study.run, **options_by_study[name]) for name, study in studies.items()
     }
+    wait_for_compilation()
     result = record.run_studies(runners, settings)
     try:
         if as_json:

@@ -13,6 +13,7 @@ from moportfolio.baselines.portfolio.scoring import UnsupportedInstanceError
 from moportfolio.benchmarks.studies.portfolio.evaluation.epsilon import time_baselines
 from moportfolio.portfolio.model.generator import generate
 from moportfolio.portfolio.model.instance import Instance
+from moportfolio.portfolio.solver.pipeline import solve
 
 PROJECT_COUNT = 7
 PROBABILITIES = [0.1, 0.25, 0.05, 0.4, 0.2]
@@ -90,10 +91,11 @@ def test_epsilon_constraint_finds_true_front(seed):
 
 
 @pytest.mark.parametrize(
-    ("family", "reason"), [("multi-year", "start periods"), ("uncertain", "explicit scenarios")]
+    ("family", "reason"), [("multi-year", '"links"'), ("uncertain", "explicit scenarios")]
 )
 def test_baseline_skips_unsupported_instance_with_reason(family, reason):
-    rows = time_baselines(generate(5, family=family), np.zeros((1, 5), dtype=bool), 1)
+    instance = generate(5, family=family, synergy=family == "multi-year")
+    rows = time_baselines(solve(instance, method="agent"), 1)
     assert [reason in row["skipped"] for row in rows.values()] == [True, True]
 
 

@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import json
 import sys
@@ -15,8 +16,8 @@ from moportfolio.baselines.portfolio.exact import (
 from moportfolio.baselines.portfolio.highs import HighsSolver
 from moportfolio.benchmarks.harness import study, table
 from moportfolio.benchmarks.harness.command import measure_command
-from moportfolio.benchmarks.studies.portfolio import latency, proof, speed
-from moportfolio.benchmarks.studies.portfolio.evaluation import comparison, epsilon
+from moportfolio.benchmarks.studies.portfolio import large, latency, speed, timing_tables
+from moportfolio.benchmarks.studies.portfolio.evaluation import comparison, epsilon, timing
 from moportfolio.core.errors import InputError
 from moportfolio.portfolio.model.generator import generate
 from moportfolio.portfolio.model.instance import Instance
@@ -50,11 +51,11 @@ def test_time_to_target_returns_wall_time():
 
 def test_peak_memory_covers_only_child_command():
     fill = "import os; b'x' * int(os.environ['SIZE'])"
-    small, large = (
+    small, big = (
         measure_command(sys.executable, "-c", fill, environment={"SIZE": size})
         for size in ("1", "50000000")
     )
-    assert large.megabytes - small.megabytes == pytest.approx(50, abs=8)
+    assert big.megabytes - small.megabytes == pytest.approx(50, abs=8)
 
 
 def test_measure_command_raises_on_failure():
@@ -187,10 +188,10 @@ def test_groups_give_geometric_mean_and_count_what_was_not_proven():
             (900, None, None),
         ]
     ]
-    small, large = comparison.summarize_size_groups(rows)
+    small, big = comparison.summarize_size_groups(rows)
     assert small["geometric_mean"] == pytest.approx(300)
     assert (small["minimum"], small["speedup_basis"]) == (100, "estimated")
-    assert (large["instances"], large["compared"]) == (2, 1)
+    assert (big["instances"], big["compared"]) == (2, 1)
 
 
 @pytest.fixture
@@ -245,14 +246,14 @@ def test_zero_baseline_seconds_skips_baselines(suite_directory, monkeypatch):
 
 
 def test_bench_rejects_empty_suite_and_negative_budget(tmp_path):
-    with pytest.raises(InputError, match=r"found no \.json or \.in file"):
+    with pytest.raises(InputError, match=r"found no \.json or \.in .* file"):
         run_bench("--suite", str(tmp_path))
     with pytest.raises(InputError, match="--baseline-seconds"):
         run_bench("proof", "--baseline-seconds", "-1")
 
 
 def test_correlated_case_applies_markup_and_cap():
-    data = proof.CASES[-1].build_instance(seed=1).to_dict()
+    data = timing_tables.PROOF_CASES[-1].build_instance(seed=1).to_dict()
     assert {project["profit"] - project["cost"] for project in data["projects"]} == {30}
     assert (len(data["projects"]), data["max_projects"]) == (100, 50)
 
@@ -308,3 +309,32 @@ def test_quick_uncertainty_study():
     compared, _, gaps = json.loads(run_bench("uncertainty", "--quick", "--json").stdout)["rows"]
     assert compared["baselines"]["HiGHS"]["same_front"] and compared["points"] > 1
     assert (gaps["status"], gaps["relative_gap"]) == ("complete", 0)
+
+
+@pytest.mark.parametrize(("name", "family_count"), [("money", 4), ("metrics", 4), ("models", 6)])
+def test_quick_table_study_agrees_with_baselines(name, family_count):
+    rows = json.loads(run_bench(name, "--quick", "--json").stdout)["rows"]
+    compared = [row for row in rows if "baselines" in row]
+    assert len(compared) == family_count
+    for row in compared:
+        assert row["status"] == "complete" and row["baselines"]["HiGHS"]["same_front"]
+    (group,) = (row for row in rows if row.get("group") == "all families")
+    assert group["minimum"] == min(row["speedup"] for row in compared)
+
+
+def test_large_study_reads_model_file_and_published_figures(tmp_path):
+    model = "Maximize\n value: 2 x + 3 y\nSubject To\n x + y <= 4\nGeneral\n x y\nEnd\n"
+    (tmp_path / "small.lp").write_text(model)
+    (tmp_path / "small.published.csv").write_text("best,seconds\n11,320\n")
+    output = run_bench("large", "--data", str(tmp_path), "--json").stdout
+    compared, published = json.loads(output)["rows"]
+    assert compared["baselines"]["HiGHS"]["same_front"]
+    assert (published["best"], published["published_best"]) == (12, 11)
+    assert published["seconds_to_reach"] is not None
+
+
+def test_measure_solve_adds_greedy_total_and_second_thread():
+    case = dataclasses.replace(large.TABLE.solved[3], size=3, measures_threads=True)
+    row = timing.measure_solve(case.build_instance(1), case, study.Settings())
+    assert 0 < row["greedy"] <= row["best"]
+    assert row["two_thread_speedup"] == row["seconds"] / row["two_thread_seconds"]

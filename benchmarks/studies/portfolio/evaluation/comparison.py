@@ -24,10 +24,11 @@ WARM_UP_TIME_LIMIT = 0.05
 MAX_REPEAT_COUNT = 5
 REPEAT_SECONDS = 2  # no further repeat starts after this long
 
+MEDIUM_GROUP, LARGE_GROUP = "2 objectives, 50-100 projects", "2 objectives, 200+ projects"
 # Name: the ranges of the objective count and of the project count.
 SIZE_GROUPS = {
-    "2 objectives, 50-100 projects": ((2, 2), (50, 100)),
-    "2 objectives, 200+ projects": ((2, 2), (200, math.inf)),
+    MEDIUM_GROUP: ((2, 2), (50, 100)),
+    LARGE_GROUP: ((2, 2), (200, math.inf)),
     "3+ objectives": ((3, math.inf), (1, math.inf)),
 }
 
@@ -65,16 +66,9 @@ def time_solve(
     return sorted(runs, key=lambda run: run[0])[len(runs) // 2]
 
 
-def measure_gap(instance: Instance, settings: Settings, tolerance: float = 0) -> Row:
-    """Return the proven `relative_gap` and the time of a solve without a baseline."""
-    seconds, front = time_solve(instance, settings, tolerance=tolerance)
-    return {
-        "tolerance": tolerance,
-        "status": front.status.value,
-        "points": len(front),
-        "relative_gap": front.relative_gap,
-        "seconds": seconds,
-    }
+def get_best_total(front: Front) -> float | None:
+    """Return the best total of the first objective, by which a front is sorted."""
+    return float(front.values[0, 0]) if len(front) else None
 
 
 def compare_with_baselines(
@@ -86,10 +80,10 @@ def compare_with_baselines(
 ) -> tuple[Row, Front]:
     """Return a row and our front. The row has a speed-up only if our proof finished."""
     seconds, front = time_solve(instance, settings, time_limit)
-    points = zip(*map(front.totals, instance.objectives), strict=True)
+    points = set(zip(*map(front.totals, instance.objectives), strict=True))
     baselines = {}
     if settings.baseline_seconds:
-        baselines = time_baselines(front.instance, front.selections, settings.baseline_seconds)
+        baselines = time_baselines(front, settings.baseline_seconds)
     timings = [baseline for baseline in baselines.values() if "seconds" in baseline]
     is_proven = front.status in (Status.COMPLETE, Status.INFEASIBLE)
     fastest = min(timings, key=lambda timing: timing["seconds"]) if timings and is_proven else None
@@ -101,7 +95,10 @@ def compare_with_baselines(
         "gap": front.gap,
         "relative_gap": front.relative_gap,
         "points": len(front),
-        "matches_reference": None if reference is None else set(points) == reference,
+        "best": get_best_total(front),
+        "matches_reference": None if reference is None else points == reference,
+        "reference_points": None if reference is None else len(reference),
+        "reference_points_found": None if reference is None else len(points & reference),
         "seconds": seconds,
         "baselines": baselines,
         "speedup": fastest["seconds"] / seconds if fastest else None,

@@ -80,11 +80,16 @@ def _list_notes(row: Row) -> Iterator[str]:
         return
     if row["relative_gap"]:
         yield f"{row['instance']}: stopped with a relative gap of {100 * row['relative_gap']:.2g}%."
+    if row["matches_reference"] is False:
+        found, count = row["reference_points_found"], row["reference_points"]
+        yield f"{row['instance']}: {found:,} of the reference's {count:,} points were found."
     for name, baseline in row["baselines"].items():
         if "skipped" in baseline:
             yield f"{name} skipped: {baseline['skipped']}"
         elif (basis := baseline["basis"]) in MARKS:
             yield f"{MARKS[basis]} marks {LEGEND[basis]}."
+            if (ratio := baseline.get("best_ratio")) is not None:
+                yield f"{row['instance']}: {name} stopped at {ratio:.2%} of our total."
             if baseline.get("same_optima") is False:
                 yield f"{row['instance']}: {name} found a different optimum in a sampled MILP."
         elif not baseline["same_front"]:

@@ -17,10 +17,12 @@ from moportfolio.baselines.portfolio.exact import (
 )
 from moportfolio.baselines.portfolio.highs import HighsSolver
 from moportfolio.baselines.portfolio.linear import LinearModel
+from moportfolio.baselines.portfolio.plans import PlanModel
 from moportfolio.baselines.portfolio.scoring import UnsupportedInstanceError
 from moportfolio.benchmarks.harness.study import Row, time_call
 from moportfolio.core import extras
 from moportfolio.portfolio.model.instance import Instance
+from moportfolio.portfolio.results.front import Front
 lazy from moportfolio.baselines.portfolio.cpsat import CpSatSolver
 
 MEASURED, ESTIMATED, AT_LEAST = "measured", "estimated", "at least"
@@ -48,15 +50,19 @@ class _Sample(NamedTuple):
     is_match: bool | None  # whether the optimum is the known front's; None if it is not proven
 
 
-def time_baselines(instance: Instance, selections: np.ndarray, time_limit: float) -> dict[str, Row]:
+def time_baselines(front: Front, time_limit: float) -> dict[str, Row]:
     """Return each baseline's `seconds` and their `basis`, or why it was `skipped`.
 
-    `selections` are the portfolios of our front. `time_limit` applies to each baseline.
+    `front` is ours. `time_limit` applies to each baseline.
     """
+    instance = front.instance
     try:
         scorer, model = build_baseline_model(instance)
     except UnsupportedInstanceError as error:
         return {name: {"skipped": str(error)} for name in ("HiGHS", "CP-SAT")}
+    selections: np.ndarray | list[np.ndarray] = front.selections
+    if isinstance(scorer, PlanModel):
+        selections = [scorer.encode_plan(entry.projects, entry.schedule) for entry in front]
     gains = scorer.filter_feasible(selections).gains
     if len(gains) < len(selections):
         raise RuntimeError(f"{instance!r}: the solver returned an infeasible portfolio.")
@@ -115,7 +121,10 @@ def time_baseline(
             }
     seconds, front = time_call(compute_epsilon_front, instance, remaining, solver)
     if seconds >= remaining and not front.complete:
-        return {"seconds": seconds, "basis": AT_LEAST}
+        row: Row = {"seconds": seconds, "basis": AT_LEAST}
+        if schedule.gains.shape == (1, 1) and (best := int(schedule.gains[0, 0])) > 0:
+            row["best_ratio"] = int(front.gains.max(initial=0)) / best
+        return row
     return {
         "seconds": seconds,
         "basis": MEASURED,

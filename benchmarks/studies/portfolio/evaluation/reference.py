@@ -1,4 +1,4 @@
-"""A known front, to check a result against."""
+"""A known front and published figures, to check a result against."""
 
 import csv
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ def read_reference(instance_file: Path, objectives: Sequence[str]) -> Points | N
     csv_file = instance_file.with_suffix(".front.csv")
     if csv_file.exists():
         with prefix_error_path(csv_file):
-            return _read_front_csv(csv_file, objectives)
+            return _read_csv_columns(csv_file, objectives)
     if not is_mobkp(instance_file):
         return None
     with prefix_error_path(instance_file):
@@ -26,25 +26,38 @@ def read_reference(instance_file: Path, objectives: Sequence[str]) -> Points | N
     return None if points is None else {tuple(map(Decimal, point)) for point in points}
 
 
-def _read_front_csv(path: Path, objectives: Sequence[str]) -> Points:
+def read_published_figures(instance_file: Path) -> tuple[float, float] | None:
+    """Return the columns "best" and "seconds" of X.published.csv beside the instance X."""
+    csv_file = instance_file.with_suffix(".published.csv")
+    if not csv_file.exists():
+        return None
+    with prefix_error_path(csv_file):
+        rows = _read_csv_columns(csv_file, ("best", "seconds"))
+        if len(rows) != 1:
+            raise InputError(f"expected one line of figures, found {len(rows)}. Keep the best.")
+    best, seconds = rows.pop()
+    return float(best), float(seconds)
+
+
+def _read_csv_columns(path: Path, columns: Sequence[str]) -> Points:
     reader = csv.reader(read_lines(path), skipinitialspace=True)
     rows = (row for row in reader if any(cell.strip() for cell in row))
     points = set()
     try:
         headings = [heading.strip() for heading in next(rows, [])]
-        for name in objectives:
+        for name in columns:
             if headings.count(name) != 1:
                 raise InputError(
                     "expected one column "
                     f"{quote_text(name)}.{format_suggestion(name, set(headings) - {name})} "
-                    "Start with a line that names the objectives, separated by commas."
+                    "Start with a line that names the columns, separated by commas."
                 )
         for row in rows:
             if len(row) != len(headings):
                 raise InputError(
                     f"expected {len(headings)} cells, found {len(row)}. Give each column one."
                 )
-            points.add(tuple(_parse_number(row[headings.index(name)]) for name in objectives))
+            points.add(tuple(_parse_number(row[headings.index(name)]) for name in columns))
     except (InputError, csv.Error) as error:
         raise InputError(f"line {max(reader.line_num, 1)}: {error}") from None
     return points
