@@ -26,6 +26,7 @@ from moportfolio.portfolio.model.integers import (
 from moportfolio.portfolio.model.outcomes import Tail
 
 MAX_TERM_CELLS = 60_000_000  # variables x cells, over all terms
+MAX_DENSE_COVERAGE_CELLS = 2_000_000
 
 
 class ExactTerm(NamedTuple):
@@ -182,6 +183,8 @@ class Expander:
         is_partial = (totals.amounts < slacks[totals.indices]) | (totals.amounts < 0)
         is_partial |= cells.items >= self.instance.variables.choice_count
         is_saturated = is_open & (np.bincount(totals.indices, is_partial, len(slacks)) == 0)
+        # A dense term's aggregated cuts keep the LP small, which is faster while it fits.
+        is_saturated &= int(is_open.sum()) * self.instance.variable_count > MAX_DENSE_COVERAGE_CELLS
         self._add_affine_sum(expansion, excesses.multiply_cells(factors * is_positive), 1)
         if len(saturated := np.flatnonzero(is_saturated)):
             starts, ends = cells.offsets[saturated], cells.offsets[saturated + 1]

@@ -170,7 +170,10 @@ class Column:
 
 
 class Support(NamedTuple):
-    """The variables and links that the coefficients of a *compact* column belong to."""
+    """The variables and links that the coefficients of a *compact* column belong to.
+
+    Both arrays of indices are ascending.
+    """
 
     variable_indices: np.ndarray
     link_indices: np.ndarray

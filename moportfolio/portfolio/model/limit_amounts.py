@@ -28,13 +28,13 @@ def build_coefficient_amounts(
     table: Table, coefficients: dict[str, Number], location: Location
 ) -> tuple[Column, Support]:
     """Return a sparse row over the projects' quantities, in time linear in its entries."""
-    variables, indices = table.variables, []
-    values: list[Any] = []
+    variables, entries = table.variables, {}
     for project_id, coefficient in coefficients.items():
         project_index = table.get_project_index(project_id, (*location, "coefficients"))
-        if coefficient:
-            indices += (members := variables.variables_by_project[project_index])
-            values += [coefficient] * len(members)
+        for index in variables.variables_by_project[project_index] if coefficient else ():
+            entries[index] = coefficient
+    indices = sorted(entries)
+    values = [entries[index] for index in indices]
     support = Support(np.array(indices, np.int64), _NO_LINKS, len(variables), len(table.link_ends))
     if not variables.quantities and type(size := sum(map(abs, values))) is int:
         dtype = np.int64 if size < MAX_INT64_MAGNITUDE else object

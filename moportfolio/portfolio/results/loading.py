@@ -3,11 +3,12 @@
 import math
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain, compress, pairwise, repeat, starmap
+from itertools import batched, chain, compress, pairwise, repeat, starmap
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from moportfolio.portfolio.model.integers import convert_fraction, convert_to_un
 from moportfolio.portfolio.model.variables import Choice
 from moportfolio.portfolio.results.distributions import Distributions
 from moportfolio.portfolio.results.front import Front, SavedResult, Stage, find_sorted_nondominated
+from moportfolio.portfolio.results.streaming import parse_result_lines
 from moportfolio.portfolio.results.verification import (
     compute_exact_totals,
     find_violated_constraints,
@@ -32,8 +34,10 @@ from moportfolio.portfolio.schema.document import Document
 from moportfolio.portfolio.schema.result import validate_result
 from moportfolio.portfolio.schema.source import Source
 
-MAX_RESULT_BYTES = 500_000_000
+MIN_STREAMED_BYTES, MAX_STREAMED_BYTES = 2**24, 4_000_000_000  # of a result as solve wrote it
+MAX_RESULT_BYTES = 500_000_000  # of one in any other layout
 MAX_RESULT_VALUES = 40_000_000
+_ENCODING_BATCH_SIZE = 2**12  # portfolios
 _SIZE_ADVICE = "Solve with a tolerance, which returns fewer portfolios."
 _MISMATCH_ADVICE = "Pass the instance that was solved, with the same input options."
 _HEADER_KEYS = ("sampling", "remedy_edits", "model_sha256")
@@ -52,20 +56,28 @@ def read_result(path: FilePath, instance: Instance | None = None) -> Front:
     if instance is not None:
         validate_instance("read_result", instance)
     with prefix_error_path(path):
-        data = load_json(
-            read_bytes(path, MAX_RESULT_BYTES, _SIZE_ADVICE),
-            exact=True,
-            max_values=MAX_RESULT_VALUES,
-            max_containers=MAX_RESULT_VALUES,
-            size_advice=_SIZE_ADVICE,
-        )
-        result = validate_result(data)
+        result = _parse_result(path)
         if bool(result["portfolios"]) == (result["status"] in (Status.INFEASIBLE, Status.UNKNOWN)):
             raise InputError(
                 f'the status "{result["status"]}" contradicts the {len(result["portfolios"]):,} '
                 "portfolios. Restore the file as solve wrote it."
             )
         return _load_alone(result) if instance is None else _load_verified(result, instance)
+
+
+def _parse_result(path: FilePath) -> Document:
+    if os.path.isfile(path) and MIN_STREAMED_BYTES < os.path.getsize(path) <= MAX_STREAMED_BYTES:
+        with suppress(OSError), open(path, "rb") as stream:  # `read_bytes` reports an OSError.
+            if result := parse_result_lines(stream):
+                return result
+    data = load_json(
+        read_bytes(path, MAX_RESULT_BYTES, _SIZE_ADVICE),
+        exact=True,
+        max_values=MAX_RESULT_VALUES,
+        max_containers=MAX_RESULT_VALUES,
+        size_advice=_SIZE_ADVICE,
+    )
+    return validate_result(data)
 
 
 def _load_alone(result: Document) -> Front:
@@ -212,28 +224,30 @@ def _encode_portfolios(portfolios: list[Document], instance: Instance) -> np.nda
             indices[x] if x in indices else find_segment(row, x[0], Choice(*x[1:])) for x in keys
         ]
 
-    counts = np.array([len(portfolio["projects"]) for portfolio in portfolios], np.int64)
-    selected = np.fromiter(
-        chain.from_iterable(starmap(find_variables, enumerate(portfolios))), np.int64
-    )
-    rows = np.arange(len(portfolios)).repeat(counts)
-    if len(unknown_rows := rows[selected < 0]):
-        ids = portfolios[row := unknown_rows[0]]["projects"]
-        unknown = list(compress(ids, selected[rows == row] < 0))
-        raise InputError(
-            f"portfolio {row + 1}: the instance lacks {format_quoted_list(unknown)}, or the "
-            f"option, start or quantity given. {_MISMATCH_ADVICE}"
-        )
     bits = np.zeros((len(portfolios), count_words(len(variables))), np.int64)
-    np.bitwise_or.at(bits.ravel(), rows * bits.shape[1] + (selected >> 6), 1 << (selected & 63))
-    if len(short_rows := np.flatnonzero(count_set_bits(bits) < counts)):
-        raise InputError(
-            f"portfolio {short_rows[0] + 1}: a project is listed twice. "
-            "Restore the file as solve wrote it."
-        )
-    rows, selected = np.array(increments, np.int64).reshape(-1, 2).T
-    np.bitwise_or.at(bits.ravel(), rows * bits.shape[1] + (selected >> 6), 1 << (selected & 63))
+    for batch in batched(enumerate(portfolios), _ENCODING_BATCH_SIZE, strict=False):
+        first, counts = batch[0][0], np.array([len(x["projects"]) for _, x in batch], np.int64)
+        selected = np.fromiter(chain.from_iterable(starmap(find_variables, batch)), np.int64)
+        rows = np.arange(first, first + len(batch)).repeat(counts)
+        if len(unknown_rows := rows[selected < 0]):
+            ids = portfolios[row := unknown_rows[0]]["projects"]
+            unknown = list(compress(ids, selected[rows == row] < 0))
+            raise InputError(
+                f"portfolio {row + 1}: the instance lacks {format_quoted_list(unknown)}, or the "
+                f"option, start or quantity given. {_MISMATCH_ADVICE}"
+            )
+        _set_bits(bits, rows, selected)
+        if len(short := np.flatnonzero(count_set_bits(bits[first : first + len(batch)]) < counts)):
+            raise InputError(
+                f"portfolio {first + short[0] + 1}: a project is listed twice. "
+                "Restore the file as solve wrote it."
+            )
+    _set_bits(bits, *np.array(increments, np.int64).reshape(-1, 2).T)
     return bits
+
+
+def _set_bits(bits: np.ndarray, rows: np.ndarray, variables: np.ndarray) -> None:
+    np.bitwise_or.at(bits.ravel(), rows * bits.shape[1] + (variables >> 6), 1 << (variables & 63))
 
 
 def _build_placeholder(result: Document) -> Instance:

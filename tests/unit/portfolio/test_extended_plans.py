@@ -1,0 +1,69 @@
+"""Random plans that mix funds, calendars, quantities, cells and confidence with the older keys."""
+
+import itertools
+import math
+from fractions import Fraction
+
+import pytest
+
+import moportfolio as mp
+from moportfolio.portfolio.formulation import expansion, fund_cuts
+from moportfolio.portfolio.model import quantities
+from tests.support.plan_oracle import PlanOracle, decode_portfolio, wrap_in_list
+from tests.support.random_extensions import generate_extended_plan
+from tests.support.solver_modes import select_mode
+
+MAX_PLAN_COUNT = 130
+
+
+def count_plans(data):
+    ids = [key for key, _ in PlanOracle(data).rows]
+    return math.prod(1 + ids.count(key) for key in set(ids))
+
+
+SMALL_SEEDS = (
+    x for x in itertools.count() if count_plans(generate_extended_plan(x)) <= MAX_PLAN_COUNT
+)
+
+
+def assert_funding_is_valid(oracle, plan, funding):
+    period_count = len(oracle.periods)
+    for row, choice in oracle.build_selection(plan):
+        paid = sum(sum(map(Fraction, wrap_in_list(x))) for x in funding.get(row["id"], {}).values())
+        last = period_count - 1 if "periods" in oracle.data else 10**6
+        cost = oracle.compute_mean([(row, choice)], {"sum": {"cost": 1}}, 0, last)
+        assert paid == pytest.approx(cost, abs=1e-12)
+    for index, fund in enumerate(funds := oracle.data["funds"]):
+        drawn = sum(
+            sum(map(Fraction, wrap_in_list(payments.get(later["id"], 0))))
+            for payments in funding.values()
+            for later in funds[index:]
+        )
+        least = oracle.evaluate_metric(
+            oracle.build_selection(plan), {"drawn_from": fund["id"]}, 0, 0
+        )
+        assert drawn == pytest.approx(least, abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", list(itertools.islice(SMALL_SEEDS, 60)))
+def test_solve_matches_brute_force_on_extended_plans(seed, monkeypatch):
+    select_mode(monkeypatch, seed)
+    data = generate_extended_plan(seed)
+    if seed % 2 and "once" not in str(data) and "weight'" not in str(data):
+        monkeypatch.setattr(quantities, "MAX_LISTED_STEP_COUNT", 0)
+    if seed % 4 > 1:
+        monkeypatch.setattr(fund_cuts, "MAX_ENUMERATED_CUT_COUNT", 0)
+        monkeypatch.setattr(expansion, "MAX_DENSE_COVERAGE_CELLS", 0)
+    oracle, instance = PlanOracle(data), mp.Instance.from_dict(data)
+    front = mp.solve(instance, time_limit=60, threads=1, weights=3)
+    plans = [decode_portfolio(portfolio.projects, portfolio.schedule) for portfolio in front]
+    assert all(map(oracle.is_feasible, plans))
+    assert list(map(oracle.compute_gains, plans)) == oracle.compute_front()
+    assert front.status == ("complete" if plans else "infeasible")
+    for plan, portfolio in zip(plans[:2], front, strict=False):
+        for name, total in portfolio.totals.items():
+            assert Fraction(total) == pytest.approx(oracle.compute_total(plan, name), rel=1e-15)
+        if "funds" in data:
+            assert_funding_is_valid(oracle, plan, portfolio.funding)
+    for remedy in front.diagnosis.remedies[-1:] if front.diagnosis else ():
+        assert len(mp.solve(instance.replace(**remedy.to_edits()), threads=1, weights=3))
