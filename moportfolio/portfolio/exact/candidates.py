@@ -1,7 +1,7 @@
 """Verifies solutions on their way into the archive."""
 
+import math
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from moportfolio.portfolio.model.instance import Instance, Limit, Rule
 from moportfolio.portfolio.pareto.archive import Archive
 from moportfolio.portfolio.results.verification import find_violating_rows
 lazy from moportfolio.portfolio.exact.fund_separation import separate_fund_cuts
+
+_REPAIR_TIME_SHARE = 0.6
 
 
 class _RelaxationError(Exception):
@@ -50,12 +52,26 @@ def run_with_exact_limits[T](
     deadline: Deadline,
     run_solver: Callable[[Formulation, Archive], T],
     presolve: Callable[[Formulation], Formulation] = lambda formulation: formulation,
+    may_repair: bool = False,
 ) -> T:
     """Return the result of `run_solver`, whose archive then holds only feasible solutions.
 
     The kernels know only some cuts of the funds, and test a term with very many digits in rounded
     form. A solution that they misjudge may have pruned others, so the run repeats without it.
+
+    With `may_repair`, funds cause no repeat in the later part of the time, and `run_solver` must
+    call `repair_portfolios` once the formulation has `checked_portfolios`.
     """
+    repair_seconds = _REPAIR_TIME_SHARE * deadline.get_remaining_seconds()
+
+    def validate_solutions(bits: np.ndarray) -> None:
+        checked = formulation.checked_portfolios
+        is_late = may_repair and deadline.get_remaining_seconds() <= repair_seconds < math.inf
+        if is_late and archive.slot_count and instance.funds and not checked:
+            checked.append(get_archived_portfolios(formulation, archive))
+        if len(bits) and not checked:
+            _validate_solutions(formulation, bits)
+
     no_good_rows: list[SparseRows] = []
     known, pools = np.empty((0, 0), np.int64), CutPools()
     while True:
@@ -66,7 +82,7 @@ def run_with_exact_limits[T](
         if len(known):
             archive_verified(formulation, archive, known)
         if formulation.is_relaxed:
-            archive.validate_solutions = partial(_validate_solutions, formulation)
+            archive.validate_solutions = validate_solutions
         try:
             return run_solver(formulation, archive)
         except _RelaxationError as error:
@@ -75,8 +91,6 @@ def run_with_exact_limits[T](
 
 
 def _validate_solutions(formulation: Formulation, bits: np.ndarray) -> None:
-    if not len(bits):
-        return
     instance, bits = formulation.instance, formulation.auxiliary.truncate_bits(bits)
     is_misjudged, rows = np.zeros(len(bits), bool), []
     for pool in formulation.objective_pools:

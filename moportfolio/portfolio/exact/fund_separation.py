@@ -20,16 +20,22 @@ def separate_fund_cuts(pool: CutPool, bits: np.ndarray) -> np.ndarray:
     """Return the rows of `bits` whose unfunded cost the pool understated, and add their cuts."""
     demands = compute_demands(pool.network, bits)
     unfunded, cuts = find_minimum_cuts(pool.network, demands)
-    is_understated = _find_understated(pool, demands, unfunded)
-    if is_understated.any():
-        _add_frequent_cuts(pool, cuts[is_understated], 1)
+    is_missed = _find_understated(pool, demands, unfunded)
+    if is_missed.any():
+        _add_frequent_cuts(pool, cuts[is_missed], 1)
         for _ in range(_MAX_ROUND_COUNT):
             neighbours = _draw_neighbours(pool, demands)
             unfunded, cuts = find_minimum_cuts(pool.network, neighbours, is_exact=False)
             cuts = cuts[_find_understated(pool, neighbours, unfunded)]
             if not _add_frequent_cuts(pool, cuts, _MIN_NEIGHBOUR_HITS):
                 break
-    return is_understated
+    return is_missed
+
+
+def is_understated(pool: CutPool, bits: np.ndarray) -> bool:
+    """Return whether the pool understates the unfunded cost of any row of `bits`."""
+    demands = compute_demands(pool.network, bits)
+    return bool(_find_understated(pool, demands, find_minimum_cuts(pool.network, demands)[0]).any())
 
 
 def _add_frequent_cuts(pool: CutPool, cuts: np.ndarray, min_count: int) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import ROUND_UP, Context, Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -70,6 +70,8 @@ class Formulation:
     # The limits of which the kernels admit too much, for rounding or for cuts missing from pools.
     relaxed_limits: dict[Limit, list[CutPool]]
     objective_pools: list[CutPool]  # whose missing cuts make an objective's total too good
+    # Once the archive's solutions are no longer checked against all cuts: those that were.
+    checked_portfolios: list[np.ndarray] = field(default_factory=list)
 
     @property
     def is_relaxed(self) -> bool:
