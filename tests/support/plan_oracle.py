@@ -84,7 +84,8 @@ class PlanOracle:
         return (dict(filter(None, keys)) for keys in itertools.product(*choices))
 
     def build_selection(self, plan, where=None):
-        pairs = [(self.rows[item], item[1]) for item in plan.items()]
+        choices = {key: x[:2] if x[-1] is None else tuple(x) for key, x in plan.items()}
+        pairs = [(self.rows[item], item[1]) for item in choices.items()]
         pairs += [(row, None) for row in self.data["projects"] if row["id"] not in plan]
         return self.filter_selection(pairs, where)
 
@@ -278,7 +279,7 @@ class PlanOracle:
         for member in rule.get("after", []):
             if member not in plan:
                 return False
-            row = self.rows[member, plan[member]]
+            ((row, _),) = self.build_selection(plan, {"id": member})
             start, earlier_start = (
                 self.periods.index(plan[x][1]) for x in (rule["project"], member)
             )

@@ -54,14 +54,18 @@ def repair_portfolios(
     kept = find_sorted_nondominated(compute_gains(instance, units))
     values = np.column_stack([x.to_floats(units[name][kept]) for name, x in columns.items()])
     old_values = formulation.to_user_units(points)
-    old_scales, scales = (np.where(x.any(axis=0), np.abs(x).max(axis=0), 1) for x in (old_values, values))
+    old_scales, scales = (
+        np.where(x.any(axis=0), np.abs(x).max(axis=0), 1) for x in (old_values, values)
+    )
     factors = np.array([scale.sign for scale in formulation.objective_scales]) / scales
     loss = max(
         ((batch[:, None] - values) * factors).max(axis=2).min(axis=1).max()
         for batch in np.array_split(old_values, len(old_values) // _BATCH_SIZE + 1)
     )
     new_points = np.rint(formulation.to_kernel_units(values)).astype(np.int64)
-    return Repair(new_points, bits[kept], float((old_scales / scales).max()), max(float(loss), 0) + 1e-12)
+    return Repair(
+        new_points, bits[kept], float((old_scales / scales).max()), max(float(loss), 0) + 1e-12
+    )
 
 
 def _find_feasible_rows(formulation: Formulation, bits: np.ndarray) -> np.ndarray:
@@ -78,7 +82,9 @@ def _drop_projects(instance: Instance, bits: np.ndarray) -> np.ndarray:
     losses = np.full(instance.variable_count, 1e-12)
     for name, sense in instance.objectives.items():
         amounts = instance.columns[name].linear_coefficients.astype(float)
-        losses = np.maximum(losses, amounts * (1 if sense == "max" else -1) / (abs(amounts).sum() or 1))
+        losses = np.maximum(
+            losses, amounts * (1 if sense == "max" else -1) / (abs(amounts).sum() or 1)
+        )
     losses[np.isin(projects, [x for rule in instance.rules for x in rule.members])] = np.inf
     costs, shares = network.costs.astype(float), network.shares.astype(float)
     selections, rows = unpack_bits(bits, len(projects)).astype(bool), np.arange(len(bits))
@@ -89,8 +95,12 @@ def _drop_projects(instance: Instance, bits: np.ndarray) -> np.ndarray:
             break
         factors = np.maximum(network.share_denominator - shares @ ~cuts[unfunded > 0], 0)
         indices, variables = selections[rows].nonzero()
-        reliefs = np.einsum("vt,vt->v", costs[variables], factors[indices, network.class_indices[variables]])
+        reliefs = np.einsum(
+            "vt,vt->v", costs[variables], factors[indices, network.class_indices[variables]]
+        )
         scores = np.zeros((len(rows), len(projects)))
-        scores[indices, variables] = np.minimum(reliefs, unfunded[unfunded > 0].astype(float)[indices]) / losses[variables]
+        scores[indices, variables] = (
+            np.minimum(reliefs, unfunded[unfunded > 0].astype(float)[indices]) / losses[variables]
+        )
         selections[rows] &= projects != projects[scores.argmax(axis=1), None]
     return pack_bits(selections)

@@ -68,13 +68,17 @@ def _draw_neighbours(pool: CutPool, demands: np.ndarray) -> np.ndarray:
     """
     network, generator = pool.network, np.random.default_rng(sum(map(len, pool.blocks)))
     rows = np.arange(_NEIGHBOUR_COUNT)
-    neighbours = demands[rows * len(demands) // len(rows)].reshape(len(rows), len(network.shares), -1)
+    neighbours = demands[rows * len(demands) // len(rows)].reshape(
+        len(rows), len(network.shares), -1
+    )
     for sign in (1, -1) * _NEIGHBOUR_CHANGE_COUNT:
         variables = generator.integers(len(network.costs), size=len(rows))
         neighbours[rows, network.class_indices[variables]] += sign * network.costs[variables]
     neighbours = np.maximum(neighbours, 0).reshape(len(rows), -1)
     scales = np.ones(len(rows))
-    for loads, supplies in _iterate_loads(pool, neighbours.astype(float)) if pool.splits_cuts else ():
+    for loads, supplies in (
+        _iterate_loads(pool, neighbours.astype(float)) if pool.splits_cuts else ()
+    ):
         ratios = np.where(loads > 0, supplies.astype(float) / np.maximum(loads, 1), 1)
         scales = np.minimum(scales, ratios.min(axis=1))
     numerators = (scales[:, None] * _SCALE_DENOMINATOR).astype(np.int64)

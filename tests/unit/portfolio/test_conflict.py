@@ -40,11 +40,11 @@ def test_remedies_suffice_and_move_minimally(seed):
     assert diagnosis.is_complete and diagnosis.conflict and diagnosis.remedies
     for remedy in diagnosis.remedies:
         assert has_feasible_plan(instance.replace(**remedy.to_edits()).to_dict())
-        for index, change in enumerate(remedy.bound_changes):
+        indices = range(len(remedy.bound_changes))
+        for moved in [indices] if remedy.is_uniform else [[index] for index in indices]:
             edits = remedy.to_edits()
-            edits["bounds"][index]["value"] += Decimal("0.0001") * (
-                1 if change.side == "min" else -1
-            )
+            for edit in (edits["bounds"][index] for index in moved):
+                edit["value"] += Decimal("0.0001") * (1 if edit["side"] == "min" else -1)
             assert not has_feasible_plan(instance.replace(**edits).to_dict())
 
 
@@ -86,6 +86,7 @@ def test_conflict_names_year_and_offers_earlier_years_with_carry_over():
     assert diagnosis.format_remedies() == (
         "raise funds in 2027 by 4, to 14",
         "raise funds in 2028 by 4, to 14",
+        "raise funds in every period by 2, to 12",
     )
 
 

@@ -7,8 +7,10 @@ from fractions import Fraction
 import pytest
 
 import moportfolio as mp
+from moportfolio.portfolio.exact import candidates, fund_separation
 from moportfolio.portfolio.formulation import expansion, fund_cuts
 from moportfolio.portfolio.model import quantities
+from moportfolio.portfolio.results.verification import find_violated_constraints
 from tests.support.plan_oracle import PlanOracle, decode_portfolio, wrap_in_list
 from tests.support.random_extensions import generate_extended_plan
 from tests.support.solver_modes import select_mode
@@ -67,3 +69,16 @@ def test_solve_matches_brute_force_on_extended_plans(seed, monkeypatch):
             assert_funding_is_valid(oracle, plan, portfolio.funding)
     for remedy in front.diagnosis.remedies[-1:] if front.diagnosis else ():
         assert len(mp.solve(instance.replace(**remedy.to_edits()), threads=1, weights=3))
+
+
+@pytest.mark.parametrize("family", ["funds", "borrowing"])
+def test_repair_keeps_portfolios_feasible_and_the_gap_true(family, monkeypatch):
+    instance = mp.generate(16, family=family, seed=2)
+    exact = mp.solve(instance, time_limit=60, threads=1)
+    monkeypatch.setattr(candidates, "_REPAIR_TIME_SHARE", 1)
+    monkeypatch.setattr(fund_separation, "_MAX_ROUND_COUNT", 0)
+    front = mp.solve(instance, time_limit=60, threads=1)
+    assert (exact.status, front.status) == ("complete", "partial")
+    assert not find_violated_constraints(instance, front.bits)
+    distances = (exact.gains[:, None] - front.gains) / abs(front.gains).max(axis=0)
+    assert distances.max(axis=2).min(axis=1).max() <= front.relative_gap

@@ -125,8 +125,13 @@ def test_pins_bounds_and_warm_start_encoding():
     pinned = instance.replace(pin={"main": {"option": "half"}})
     expected = {"design": {"start": 2027}, "main": {"option": "half", "start": 2028}}
     assert [portfolio.schedule for portfolio in mp.solve(pinned)] == [expected]
-    encoded = encode_portfolios(mp.solve(instance), pinned)
-    assert list(map(pinned.get_schedule, encoded)) == [expected, {}]
+    assert pinned.rules[-1].label == 'the choice to include "main" as half'
+    design, main = PLAN["projects"]
+    halved = mp.Instance.from_dict(
+        PLAN | {"projects": [design, main | {"options": main["options"][1:]}]}
+    )
+    encoded = encode_portfolios(mp.solve(instance), halved)
+    assert list(map(halved.get_schedule, encoded)) == [expected, {}]
     cut = instance.replace(bounds=[instance.limits[2].get_address() | {"value": 100}])
     assert cut.to_dict()["limits"][0]["max"] == [150, 200, 100]
     assert mp.solve(cut)[0].schedule == expected

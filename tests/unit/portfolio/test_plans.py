@@ -99,7 +99,7 @@ def test_schedule_period_columns_and_limit_values():
         ("funds in 2028, with carry-over", 350, 200),
         ("funds in 2029, with carry-over", 600, 250),
     ]
-    full_in_2028 = instance.variables.find_variable(1, ("full", 2028))
+    full_in_2028 = instance.variables.find_variable(1, variables.Choice("full", 2028))
     benefits = [
         column.linear_coefficients[full_in_2028]
         for column in instance.get_period_columns("benefit")
