@@ -45,7 +45,7 @@ class OptionModel(NamedTuple):
 
 
 class OptionModels(NamedTuple):
-    """Two views of one problem, which differ only if it has links."""
+    """Two views of one problem, which differ only if it has links or quantiles."""
 
     integer: OptionModel  # applies a link when both of its ends are chosen
     relaxed: OptionModel  # has a group for each link's product, and its McCormick rows
@@ -55,6 +55,7 @@ class OptionModels(NamedTuple):
 def build_option_models(problem: Problem, terms: Terms) -> OptionModels:
     """Build the models. Rounded limits appear in their relaxed form."""
     milp, groups = build_milp(problem), detect_choice_groups(problem)
+    relaxed_terms, terms = _replace_quantiles(terms)
     objective_count, column_count = milp.objectives.shape
     group_count, link_count = len(groups.is_required), len(milp.link_ends)
     column_groups = np.append(groups.group_indices, group_count + np.arange(link_count))
@@ -105,20 +106,21 @@ def build_option_models(problem: Problem, terms: Terms) -> OptionModels:
         np.empty((0, 2), np.int64),
         np.append(0, term_counts.cumsum()),
         term_indices.copy(),
-        terms,
+        relaxed_terms,
         # At a penalty of 1, a typical change to a cell moves its weight by the mean weight.
         terms.total_weights / np.count_nonzero(terms.max_weights, axis=1).clip(1) / cell_sizes,
         2 * np.sqrt(squares).sum(axis=1) + np.abs(terms.constants).max(axis=1, initial=0),
     )
     row_indices = np.flatnonzero(np.append(np.ones(objective_count, bool), is_retained))
+    integer = relaxed._replace(terms=terms)
     if not link_count:
-        return OptionModels(relaxed, relaxed, row_indices)
+        return OptionModels(integer, relaxed, row_indices)
     row_count = objective_count + int(is_retained[: sparse_rows.stop].sum())
     ends = option_indices[milp.link_ends]
     link_offsets, order = build_csr_index(ends.ravel(), len(columns))
     products = option_indices[milp.variable_count :].repeat(2)
     own_counts = np.append(0, (entry_rows < row_count).cumsum())[offsets]
-    integer = relaxed._replace(
+    integer = integer._replace(
         group_offsets=group_offsets[: group_count + 1],
         option_work=relaxed.option_work + 3 * np.diff(link_offsets),
         is_nonlinear=relaxed.is_nonlinear | (np.diff(link_offsets) > 0),
@@ -128,6 +130,22 @@ def build_option_models(problem: Problem, terms: Terms) -> OptionModels:
         links=np.column_stack([ends[:, ::-1].ravel(), products])[order],
     )
     return OptionModels(integer, relaxed, row_indices)
+
+
+def _replace_quantiles(terms: Terms) -> tuple[Terms, Terms]:
+    """Return `terms` with each quantile as its lower bound, 0, and as its upper bound, a tail."""
+    is_convex = terms.total_weights >= 0
+    if is_convex.all():
+        return terms, terms
+    divisors = np.where(is_convex, 1, -terms.total_weights)[:, None]
+    return terms._replace(
+        max_weights=terms.max_weights * is_convex[:, None],
+        total_weights=terms.total_weights * is_convex,
+    ), terms._replace(
+        coefficients=terms.coefficients / divisors[:, None],
+        constants=terms.constants / divisors,
+        total_weights=np.abs(terms.total_weights),
+    )
 
 
 def _compute_median(magnitudes: np.ndarray) -> float:

@@ -26,7 +26,7 @@ _MAX_LOOSENESS = 0.1  # the fraction of a gap that a loose bound may account for
 # The deficits worth trying, and the noise, grow with the root of the runs' distance to their bound.
 _FIRST_DEFICIT, _MIN_DEFICIT, _MAX_DEFICIT, _DEFICIT_PER_ROOT = 0.004, 0.001, 0.05, 0.09
 _FIRST_NOISE_PER_DEFICIT, _LAST_NOISE_PER_DEFICIT = 6.0, 0.8
-_FRACTIONS = np.linspace(0, 1, 17)[:-1]
+_FRACTIONS = np.linspace(0, 1, 65)[:-1]
 
 
 class _Job(NamedTuple):
@@ -95,9 +95,9 @@ class AnnealingRounds:
             self._max_deficit = min(max(deficit, _MIN_DEFICIT), _MAX_DEFICIT)
         round_work = self.work - previous_work
         self._job_work = round_work // len(jobs) + 1
-        if success_count < 0.4 * len(jobs) and round_work < 0.2 * self.work:
+        if success_count < 0.25 * len(jobs) and round_work < 0.2 * self.work:
             self._sweep_count *= _SWEEP_GROWTH
-        elif jobs[0].local_bound is not None and success_count > 0.8 * len(jobs):
+        elif jobs[0].local_bound is not None and success_count > 0.5 * len(jobs):
             self._sweep_count = max(
                 self._sweep_count / _SWEEP_GROWTH**0.5, self._first_sweep_count / 2
             )
@@ -161,13 +161,13 @@ class AnnealingRounds:
         candidates = np.flatnonzero(gaps > 0.4 * gaps.max())
         keys = _GAP_EXPONENT * np.log(gaps[candidates]) + self._random.gumbel(size=len(candidates))
         selected = candidates[(-keys).argsort()[:count]]
-        scales, solved_pairs = context.compute_scales(), set[frozenset[int]]()
+        scales, solved_keys = context.compute_scales(), set[frozenset[int]]()
         return [
             self._aim_job(
                 context.region.tree.lower_bounds[rows[index]].copy(),
                 gaps[index],
                 scales,
-                solved_pairs,
+                solved_keys,
             )
             for index in np.resize(selected, max(len(selected), 2))
         ]
@@ -190,36 +190,38 @@ class AnnealingRounds:
         local_bound: np.ndarray,
         relative_gap: float,
         scales: np.ndarray,
-        solved_pairs: set[frozenset[int]],
+        solved_keys: set[frozenset[int]],
     ) -> _Job:
-        """Interpolate the prices of two relaxations whose points lie around `local_bound`.
+        """Interpolate the prices of the relaxations whose points lie around `local_bound`.
 
         The relaxation is solved for them too, if the bound may cause much of `relative_gap`.
         """
-        weights, offsets = self._weights, self._points - local_bound
-        margins = (self._bounds - weights @ local_bound) / (weights @ scales)
+        offsets = (self._points - local_bound) / scales
+        margins = (self._bounds - self._weights @ local_bound) / (self._weights @ scales)
         nearest = margins.argsort(kind="stable")[: 4 * len(scales)]
-        # The fractional points bound each trial's margin from below, and the lowest is the normal.
-        trials = weights[nearest[0]] + _FRACTIONS[:, None, None] * (
-            weights[nearest] - weights[nearest[0]]
-        )
-        lower_margins = (trials @ offsets.T).max(axis=2) / (trials @ scales)
-        step, position = np.unravel_index(lower_margins.argmin(), lower_margins.shape)
-        first, second = (self._relaxations[index] for index in nearest[[0, position]])
-        prices = Prices._make(
-            (1 - _FRACTIONS[step]) * left + _FRACTIONS[step] * right
-            for left, right in zip(first.prices, second.prices, strict=True)
-        )
-        unit, pair = prices.weights @ scales, frozenset(nearest[[0, position]].tolist())
-        looseness = (relative_gap - lower_margins.min() + first.error / unit) / relative_gap
+        first = self._relaxations[nearest[0]]
+        prices, offset, mixed = first.prices, offsets[nearest[0]], {int(nearest[0])}
+        for _ in range(len(scales) - 1):
+            # Move towards the point that most raises the lowest margin over `local_bound`.
+            trials = offset + _FRACTIONS[:, None, None] * (offsets[nearest] - offset)
+            step, position = divmod(int(trials.min(axis=2).argmax()), len(nearest))
+            other = self._relaxations[nearest[position]].prices
+            prices = Prices._make(
+                left + _FRACTIONS[step] * (right - left)
+                for left, right in zip(prices, other, strict=True)
+            )
+            offset = trials[step, position]
+            mixed.add(int(nearest[position]))
+        unit, key = prices.weights @ scales, frozenset(mixed)
+        looseness = (relative_gap - offset.min() + first.error / unit) / relative_gap
         tolerance = None
         if (
             looseness > _MAX_LOOSENESS + 2 * (self._dual_work / self.work) ** 2
-            and pair not in solved_pairs
+            and key not in solved_keys
             and len(self._relaxations) < _MAX_RELAXATION_COUNT
         ):
             tolerance = _MAX_LOOSENESS / 4 * min(relative_gap, 0.03) * unit
-            solved_pairs.add(pair)
+            solved_keys.add(key)
         targets = local_bound + self._random.uniform(0.3, 0.7) * relative_gap * scales
         job = self._create_job(prices, first, tolerance)
         return job._replace(targets=targets, local_bound=local_bound)

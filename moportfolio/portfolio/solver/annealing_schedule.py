@@ -8,9 +8,7 @@ import numpy as np
 
 from moportfolio.portfolio.exact.context import ExactContext
 from moportfolio.portfolio.exact.linking.detection import find_decomposition
-from moportfolio.portfolio.exact.parameters import has_many_constraints
 from moportfolio.portfolio.formulation.builder import Formulation
-from moportfolio.portfolio.formulation.presolve import detect_choice_groups
 from moportfolio.portfolio.formulation.problem import count_limits
 lazy from moportfolio.portfolio.solver.annealing_rounds import AnnealingRounds
 
@@ -19,8 +17,7 @@ _MIN_LARGE_SIZE = 100_000
 _START_WORK = 25_000_000  # by which most small problems are proven
 _SQUARED_SIZE_PER_WORK = 100  # the head start, since a proof's set-up grows faster than the size
 # Ratios are annealing's work for one unit of the exact stage's.
-_LARGE_RATIO, _LONG_FRONT_RATIO, _MAX_SMALL_RATIO, _MIN_RATIO = 6.0, 2.0, 2.0, 0.03
-_MIN_LONG_FRONT_GROUP_COUNT = 400  # from which no proof of a whole front is expected
+_LARGE_RATIO, _MAX_SMALL_RATIO, _MIN_RATIO = 6.0, 2.0, 0.03
 _EVEN_GAP = 0.05  # a smaller problem that keeps this gap is split evenly between the two
 _STALL_FACTOR, _MIN_STALL_WORK, _STALLED_DIVISOR = 4, 30_000_000, 8
 _MIN_GAIN, _MIN_GAP = 0.02, 1e-5
@@ -30,7 +27,7 @@ def count_nonzeros(formulation: Formulation) -> int:
     """Return the number of coefficients that a pass over the problem reads."""
     problem = formulation.problem
     count = int(np.count_nonzero(problem.coefficients)) + len(problem.sparse_entries)
-    return count + sum(term.coefficients.size for term in formulation.convex_terms) // 128
+    return count + sum(term.coefficients.size for term in formulation.convex_terms) // 32
 
 
 def is_constrained(formulation: Formulation) -> bool:
@@ -58,7 +55,9 @@ class AnnealingSchedule:
         self._is_used = is_constrained(context.formulation)
         self._is_large = is_large_plan(context.formulation)
         self._budget, self._credited_work = 0.0, _START_WORK
-        if self._is_large and not find_decomposition(context.formulation):
+        # Branching on linking variables soon proves one optimum, but not a large front.
+        has_front = context.problem.objective_count > 1
+        if self._is_large and (has_front or not find_decomposition(context.formulation)):
             self._budget = count_nonzeros(context.formulation) ** 2 / _SQUARED_SIZE_PER_WORK
             self._credited_work = 0
         self._ratio = _MAX_SMALL_RATIO
@@ -66,6 +65,8 @@ class AnnealingSchedule:
 
     def improve_front(self, solver_work: int) -> None:
         """Anneal for a multiple of the work that the exact stage has added to `solver_work`."""
+        # The exact stage's rounds grow, so its next one is matched in advance.
+        solver_work += solver_work // 2
         new_work = max(solver_work - self._credited_work, 0)
         if not self._is_used or self._budget + self._ratio * new_work <= 0:
             return
@@ -100,21 +101,9 @@ class AnnealingSchedule:
     def _rounds(self) -> AnnealingRounds:
         return AnnealingRounds(self._context, self._seed)
 
-    @cached_property
-    def _has_long_front(self) -> bool:
-        problem = self._context.problem
-        group_count = len(detect_choice_groups(problem).is_required)
-        return (
-            problem.objective_count > 1
-            and group_count >= _MIN_LONG_FRONT_GROUP_COUNT
-            and has_many_constraints(problem)
-        )
-
     def _select_ratio(self, solver_work: int) -> float:
         if self._is_large:
             ratio = _LARGE_RATIO
-        elif self._has_long_front:
-            ratio = _LONG_FRONT_RATIO
         else:
             ratio = min((self._compute_gap() / _EVEN_GAP) ** 2, _MAX_SMALL_RATIO)
             ratio *= min(solver_work / (4 * _START_WORK), 1)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from moportfolio.core.deadline import CancellationToken, Deadline
+from moportfolio.core.deadline import CancellationToken, Deadline, create_partial_deadline
 from moportfolio.core.errors import InputError
 from moportfolio.core.options import DEFAULT_TIME_LIMIT, DEFAULT_WEIGHT_COUNT, SolveOptions
 from moportfolio.core.stages import Stopwatch
@@ -41,7 +41,7 @@ from moportfolio.portfolio.pareto.weights import generate_weight_vectors
 from moportfolio.portfolio.results.front import Front, Progress
 from moportfolio.portfolio.search.pareto import MIN_WORK, ParetoLocalSearch
 from moportfolio.portfolio.solver.annealing_schedule import AnnealingSchedule, is_large_plan
-from moportfolio.portfolio.solver.reporting import SolveReporter
+from moportfolio.portfolio.solver.reporting import SolveReporter, create_reserve_estimator
 from moportfolio.portfolio.solver.starts import (
     apply_warm_start,
     archive_fallback_plans,
@@ -53,6 +53,8 @@ lazy from moportfolio.portfolio.exact.lp.large_neighbourhood import run_until_st
 
 _INITIAL_WORK_PER_COUPLING_ENTRY = 100
 _MIN_WEIGHT_COUNT, _MAX_ROLLOUT_VARIABLES = 3, 2**18  # the latter summed over the weight vectors
+_MIN_COVERING_ROW_COUNT = 16
+_TAIL_TIME_SHARE = 0.5
 _warmed_methods: set[str] = set()
 
 
@@ -118,10 +120,7 @@ def run_stages(
     stopwatch = Stopwatch()
 
     def run_solver(formulation: Formulation, archive: Archive) -> Front:
-        if is_reducible and not archive.validate_solutions:
-            formulation = presolve_formulation(formulation)
-            archive = Archive(formulation.problem, deadline)
-        deadline.estimate_reserve = archive.estimate_output_seconds
+        deadline.estimate_reserve = create_reserve_estimator(formulation, archive)
         context = ExactContext(formulation, archive, workers)
         reporter = SolveReporter(context, stopwatch, progress)
         is_exact = options.method == Method.EXACT
@@ -139,8 +138,16 @@ def run_stages(
 
     # A GCN policy reads the instance's links, by the instance's variable indices.
     is_reducible = isinstance(parse_design(policy.settings), BipartiteDesign)
+    presolve = presolve_formulation if is_reducible else lambda formulation: formulation
+    if options.method != Method.AGENT and (safe := instance.replace_confidence_limits()):
+        # A tail limit implies its confidence limit, and is convex, so its plans are good starts.
+        partial_deadline = create_partial_deadline(deadline, _TAIL_TIME_SHARE)
+        safe_front = run_stages(
+            safe, options, policy, partial_deadline, None, warm_start, parameters
+        )
+        warm_start = safe_front or warm_start
     with Workers(options.threads, deadline) as workers:
-        front = run_with_exact_limits(instance, None, None, deadline, run_solver)
+        front = run_with_exact_limits(instance, None, None, deadline, run_solver, presolve)
         if front.status == Status.INFEASIBLE:
             diagnosis = diagnose_infeasibility(instance, workers)
             front = replace(front, diagnosis=diagnosis, interrupted=deadline.interrupted)
@@ -183,7 +190,11 @@ def _run_heuristics(
     report()
     uses_lp = bool(formulation.convex_terms) or prefers_lp(problem)
     is_exact = options.method == Method.EXACT
-    if is_annealed or (is_exact and find_decomposition(formulation)):
+    # Moves through many equalities cost more than they save a solver that needs no incumbent.
+    has_equalities = np.count_nonzero(problem.sparse_bounds < 0) >= _MIN_COVERING_ROW_COUNT
+    if is_annealed or (
+        is_exact and ((uses_lp and has_equalities) or find_decomposition(formulation))
+    ):
         if not is_exact:
             AnnealingSchedule(context, options.seed, 0.0, report).run_rounds(math.inf)
         reporter.finish_stage("search")

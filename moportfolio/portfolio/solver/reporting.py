@@ -17,6 +17,8 @@ from moportfolio.portfolio.exact.candidates import (
 )
 from moportfolio.portfolio.exact.context import ExactContext
 from moportfolio.portfolio.exact.refinement import find_hidden_solutions
+from moportfolio.portfolio.formulation.builder import Formulation
+from moportfolio.portfolio.pareto.archive import Archive
 from moportfolio.portfolio.pareto.indicators import compute_hypervolume, compute_reference_point
 from moportfolio.portfolio.pareto.thinning import thin_front
 from moportfolio.portfolio.results.front import (
@@ -26,10 +28,27 @@ from moportfolio.portfolio.results.front import (
     attach_reference,
     sort_and_verify,
 )
+from moportfolio.portfolio.solver.annealing_schedule import count_nonzeros, is_large_plan
 
 # Seconds. The interval doubles from the first, so that a listener can show an early answer.
 _FIRST_REPORT_INTERVAL, _STEADY_REPORT_INTERVAL = 0.03, 0.25
 _REPORT_TIME_FACTOR = 20  # the interval is this many times what the last report took
+# Seconds to verify a front against one non-zero coefficient: once, and for each portfolio.
+_SECONDS_PER_NONZERO, _SECONDS_PER_POINT_NONZERO = 4e-7, 3e-9
+
+
+def create_reserve_estimator(formulation: Formulation, archive: Archive) -> Callable[[], float]:
+    """Return a function for the seconds that it would now take to build the front."""
+    if not is_large_plan(formulation):
+        return archive.estimate_output_seconds
+    count = count_nonzeros(formulation)
+
+    def estimate_seconds() -> float:
+        point_count = len(archive.get_live_slots())
+        seconds = _SECONDS_PER_NONZERO + _SECONDS_PER_POINT_NONZERO * point_count
+        return archive.estimate_output_seconds() + count * seconds * (point_count > 0)
+
+    return estimate_seconds
 
 
 class SolveReporter:
