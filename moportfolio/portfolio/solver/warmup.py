@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import nullcontext
 from pathlib import Path
 
 lazy from filelock import FileLock
@@ -26,9 +25,6 @@ def create_toy_instance() -> Instance:
     """Return an instance whose solve calls every kernel that a small problem needs."""
     projects = [{"id": str(size), "cost": size, "profit": size**2, "risk": 1} for size in (2, 3, 4)]
     return Instance.from_dict({"budget": 6, "projects": projects})
-
-
-compile_in_background, needs_compilation = nullcontext, bool
 
 
 def get_marker_path(directory: Path) -> Path:
