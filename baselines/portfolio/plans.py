@@ -44,8 +44,8 @@ class PlanModel:
             reject_keys(document, "constants")  # Elsewhere they only shift an objective.
         self._builder = builder = ModelBuilder()
         self._periods = document.get("periods", [])
-        self._choices_by_key = create_choices(builder, document)
-        self._choices = list(self._choices_by_key.values())
+        self.choices_by_key = create_choices(builder, document)
+        self._choices = list(self.choices_by_key.values())
         self._projects = group_choices(self._choices, "id")
         for key, choices in self._projects.items():
             if len(choices) > 1 or choices[0].has_minimum:
@@ -71,7 +71,7 @@ class PlanModel:
         decisions = np.zeros(len(self._choices), np.int64)
         for key in ids:
             entry = schedule.get(key, {})
-            choice = self._choices_by_key[key, entry.get("option"), entry.get("start")]
+            choice = self.choices_by_key[key, entry.get("option"), entry.get("start")]
             decisions[choice.index] = parse_rational(entry.get("quantity", 1)) // choice.step
         return decisions
 

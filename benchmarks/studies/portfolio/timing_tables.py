@@ -74,7 +74,7 @@ _MODEL_SIZES = {
     "set-partitioning": (600, 150, 80),
     "facility-location": (15, 5, 4),
     "generalised-assignment": (25, 10, 7),
-    "general-integer": (25, 12, 8),
+    "general-integer": (25, 12, 11),
 }
 MODELS = create_study(
     Table(
