@@ -147,7 +147,9 @@ def run_stages(
         )
         warm_start = safe_front or warm_start
     with Workers(options.threads, deadline) as workers:
-        front = run_with_exact_limits(instance, None, None, deadline, run_solver, presolve)
+        front = run_with_exact_limits(
+            instance, None, None, deadline, run_solver, presolve, may_repair=True
+        )
         if front.status == Status.INFEASIBLE:
             diagnosis = diagnose_infeasibility(instance, workers)
             front = replace(front, diagnosis=diagnosis, interrupted=deadline.interrupted)
@@ -165,7 +167,8 @@ def _run_heuristics(
     formulation, problem, archive = context.formulation, context.problem, context.archive
     weight_count = options.weights if problem.objective_count > 1 else 1
     is_annealed = options.method != Method.AGENT and is_large_plan(formulation)
-    if is_annealed:
+    # A run that new fund cuts have restarted already has the earlier run's solutions.
+    if is_annealed or (archive.slot_count and options.method != Method.AGENT):
         weight_count = min(weight_count, problem.objective_count + 1)
     elif options.method != Method.AGENT:
         # The later stages fill in a very long front much faster than further rollouts do.

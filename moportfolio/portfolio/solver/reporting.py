@@ -29,6 +29,7 @@ from moportfolio.portfolio.results.front import (
     sort_and_verify,
 )
 from moportfolio.portfolio.solver.annealing_schedule import count_nonzeros, is_large_plan
+lazy from moportfolio.portfolio.exact.fund_repair import repair_portfolios
 
 # Seconds. The interval doubles from the first, so that a listener can show an early answer.
 _FIRST_REPORT_INTERVAL, _STEADY_REPORT_INTERVAL = 0.03, 0.25
@@ -96,12 +97,18 @@ class SolveReporter:
         slots = archive.get_live_slots()
         points, bits = archive.store.points[slots], get_archived_portfolios(formulation, archive)
         is_rounded = any(scale.error for scale in formulation.objective_scales)
+        repair = None
+        if formulation.checked_portfolios and (
+            repair := repair_portfolios(formulation, points, bits)
+        ):
+            points, bits, is_proven, is_rounded = repair.points, repair.bits, False, True
         if is_proven and is_rounded:
             bits = find_hidden_solutions(formulation, bits, self._context.workers)
             points = compute_points(formulation, bits)
         relative_gap, upper_bounds = np.inf, None
         if self.has_bounds and len(slots) and not is_proven:
             relative_gap, upper_bounds = self._compute_bounds()
+            relative_gap = repair.widen_gap(relative_gap) if repair else relative_gap
         omitted_count, thinning = 0, None
         if len(slots) and not is_proven:
             thinning = thin_front(points, count_set_bits(bits), self._context.compute_scales())
@@ -133,7 +140,8 @@ class SolveReporter:
         status = Status.APPROXIMATE if tolerance and relative_gap <= tolerance else Status.PARTIAL
         bounds = formulation.to_user_bounds(upper_bounds)
         front = replace(front, status=status, relative_gap=relative_gap, bounds=bounds)
-        compute_gap = partial(self._compute_gap, kept_points=points if omitted_count else None)
+        kept_points = points if omitted_count or repair else None
+        compute_gap = partial(self._compute_gap, kept_points=kept_points)
         return attach_reference(front, compute_gap, formulation)
 
     def _compute_bounds(self) -> tuple[float, np.ndarray]:
