@@ -9,8 +9,8 @@ import pytest
 
 from tests.repository.manual import DOCS, list_blocks, parse_commands, parse_tables, read_section
 
-GETTING_STARTED, FORMATS, RESULTS = (
-    DOCS / f"{name}.md" for name in ("getting-started", "formats", "results")
+GETTING_STARTED, FORMATS, JSON, RESULTS = (
+    DOCS / f"{name}.md" for name in ("getting-started", "formats", "json", "results")
 )
 
 
@@ -99,7 +99,7 @@ def test_tutorial_matches_multi_year_results(run_section):
 
 
 def test_documented_json_and_csv_match_smallest_instance(run_cli):
-    Path("plan.json").write_text(read_block(FORMATS, "JSON", "json"))
+    Path("plan.json").write_text(read_block(JSON, "JSON", "json"))
     result = json.loads(run_cli("solve", "plan.json", "--json", "--out", "front.csv").out)
     expected = json.loads(read_block(RESULTS, "JSON", "json"))
 
@@ -116,7 +116,7 @@ def test_documented_json_and_csv_match_smallest_instance(run_cli):
 
 
 def test_documented_error_matches_for_unknown_id(run_cli):
-    document = json.loads(read_block(FORMATS, "JSON", "json"))
+    document = json.loads(read_block(JSON, "JSON", "json"))
     document["links"][0]["between"][1] = "SSO"
     Path("plan.json").write_text(json.dumps(document))
     assert run_cli("solve", "plan.json").err == f"Error: {read_block(FORMATS, 'Formats', 'text')}"

@@ -20,8 +20,11 @@ def template(
         typer.Option(metavar="FILE", help=f"The .xlsx file to write; by default, {DEFAULT_PATH}."),
     ] = None,
     kind: Annotated[
-        Literal["basic", "multi-year", "uncertain"],
-        typer.Option(help="A choice of projects, a five-year schedule, or uncertain estimates."),
+        Literal["basic", "multi-year", "uncertain", "funded", "assets"],
+        typer.Option(
+            help="A choice of projects, a five-year schedule, uncertain estimates, a plan paid "
+            "from several funds, or roads with a condition target."
+        ),
     ] = "basic",
     force: Force = False,
 ) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,15 @@ from moportfolio.formats.tabular.flags import normalize_keyword
 from moportfolio.formats.tabular.rows import format_row_ranges
 from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.schema.rule_kinds import RULE_DESCRIPTIONS
+lazy from moportfolio.cli.rendering.model_text import (
+    describe_columns,
+    describe_funds,
+    describe_metrics,
+)
 lazy from moportfolio.formats.tabular.table import Skipped
 lazy from moportfolio.portfolio.model.instance import Instance, Limit, Rule
+lazy from moportfolio.portfolio.readers.repetition import list_repetition_notes
+lazy from moportfolio.portfolio.writers.formula_text import format_percentage
 
 MAX_MEMBERS = 30
 MAX_COLUMNS = 100
@@ -43,6 +50,9 @@ def print_input(instance: Instance, screen: Screen) -> None:
         headings = [quote_text(_collapse_spaces(name)) for name in source.unused_columns]
         _print_lines("Unused", [format_truncated_list(headings, MAX_COLUMNS)], screen)
     _print_lines("Periods", _describe_periods(instance), screen)
+    document = dict(instance.document)
+    _print_lines("Amounts", describe_columns(document), screen)
+    _print_lines("Metrics", describe_metrics(document), screen)
     _print_lines("Sums", _describe_sums(instance), screen)
     _print_lines("Skipped", _describe_skipped(source.skipped), screen)
     if source.incomplete:
@@ -50,9 +60,12 @@ def print_input(instance: Instance, screen: Screen) -> None:
             list(map(quote_text, source.incomplete_names)), MAX_INCOMPLETE
         )
         _print_lines("Left out", [f"as incomplete: {names}"], screen)
-    _print_lines("Notes", source.notes, screen)
-    entries = groupby(instance.limits, lambda limit: limit.location or id(limit))
-    _print_lines("Limits", [_describe_limit(instance, list(group)) for _, group in entries], screen)
+    notes = list(source.notes)
+    if source.header_row is None:  # The reader of spreadsheets has asked already.
+        notes += list_repetition_notes(instance.projects, instance.objectives)
+    _print_lines("Notes", notes, screen)
+    _print_lines("Funds", describe_funds(document), screen)
+    _print_lines("Limits", _describe_limits(instance), screen)
     rules = [_describe_rule(instance, rule) for rule in instance.rules[:MAX_RULES]]
     if len(instance.rules) > MAX_RULES:
         rules.append(f"and {len(instance.rules) - MAX_RULES:,} more, which `convert` writes out")
@@ -99,12 +112,17 @@ def _describe_periods(instance: Instance) -> list[str]:
 
 
 def _describe_sums(instance: Instance) -> list[str]:
-    """Sum each project once, by its first option and start. Tails and `changes` have no sum."""
+    """Sum each project once, by its first option and start. Only linear totals have a sum."""
     first_variables = instance.variables.offsets[:-1]
     sums = []
     for name, column in instance.columns.items():
-        if column.tail is None and not (name == "changes" and instance.current is not None):
-            total = column.to_decimal(sum(column.linear_coefficients[first_variables].tolist()))
+        is_plain = column.is_linear and "ratio" not in instance.document.get("metrics", {}).get(
+            name, ()
+        )
+        if is_plain and not (name == "changes" and instance.current is not None):
+            total = column.to_decimal(
+                sum(column.linear_coefficients[first_variables].tolist(), column.offset)
+            )
             total = total if column.divisor == 1 else Decimal(f"{total:.2f}")
             mean = " on average" if column.is_uncertain else ""
             sums.append(f"{_collapse_spaces(name)} {format_amount(total)}{mean}")
@@ -126,6 +144,15 @@ def _describe_skipped(skipped: Sequence[Skipped]) -> list[str]:
     return lines
 
 
+def _describe_limits(instance: Instance) -> list[str]:
+    limits = (limit for limit in instance.limits if not limit.is_funding)
+    entries = groupby(limits, lambda limit: limit.location or id(limit))
+    lines = [_describe_limit(instance, list(group)) for _, group in islice(entries, MAX_RULES)]
+    if omitted_count := sum(1 for _ in entries):
+        lines.append(f"and {omitted_count:,} more")
+    return lines
+
+
 def _describe_limit(instance: Instance, limits: list[Limit]) -> str:
     """Describe one entry of the document, given the limits that it expands to."""
     first = limits[0]
@@ -135,8 +162,18 @@ def _describe_limit(instance: Instance, limits: list[Limit]) -> str:
         for words, side in (("at least", "min"), ("at most", "max"))
         if (text := _format_bounds(instance, limits, side))
     ]
-    prefix = {"total": "", "share": "share of ", "average": "average "}[first.measure]
-    text = f"{prefix}{_collapse_spaces(first.column or 'projects')} {' and '.join(bounds)}"
+    is_listed = first.location[:1] == ("limits",) and len(first.location) > 1
+    entry = instance.document["limits"][first.location[1]] if is_listed else {}
+    prefix = {"share": "share of ", "average": "average "}.get(first.measure, "")
+    subject = entry.get("column") or first.column or "projects"
+    if "coefficients" in entry:
+        subject = f"a sum over {format_count(len(entry['coefficients']), 'project')}"
+    text = f"{prefix}{_collapse_spaces(subject)} {' and '.join(bounds)}"
+    if entry.keys() & {"from_period", "to_period"}:
+        start, end = instance.periods[0], instance.periods[-1]
+        text += f" from {entry.get('from_period', start)} to {entry.get('to_period', end)}"
+    if "confidence" in entry:
+        text += f" with {format_percentage(entry['confidence'])} confidence"
     if None not in by_period:
         text += ", with carry-over" if any(limit.is_cumulative for limit in limits) else ""
     text += "".join(f" for each {_collapse_spaces(column)}" for column in first.group)
@@ -172,7 +209,9 @@ def _format_test(test: Any) -> str:
 def _describe_rule(instance: Instance, rule: Rule) -> str:
     members = format_truncated_list([instance.ids[index] for index in rule.members], MAX_MEMBERS)
     subject = "" if rule.project is None else f"{instance.ids[rule.project]} "
+    subject += "" if rule.option is None else f"({rule.option}) "
     text = f"{subject}{RULE_DESCRIPTIONS[rule.kind].phrase} {members or 'nothing'}"
+    text += ", and goes ahead only on success" if rule.if_succeeds else ""
     text += f", with a lag of {rule.lag}" if rule.lag else ""
     must_label = f"{quote_text(members)} must be "  # from a column "must"; it repeats the rule
     return _append_label(text, rule.label, ("rule ", "--include ", "--exclude ", must_label))

@@ -85,7 +85,8 @@ def parse_formula(text: str, vocabulary: Vocabulary, location: str) -> Formula:
 def extend_metric(metric: Document, keys: Document) -> Document:
     """Return `metric` with `keys`, which must apply after all that it has."""
     for key in keys:
-        stage = 3.5 if key == "where" else _STAGES.get(key, 0.5)
+        # `where` selects the projects of all steps, so it may be typed after them.
+        stage = _STAGES["drawn_from"] if key == "where" else _STAGES.get(key, 1)
         if key in metric or any(_STAGES.get(other, 0) >= stage for other in metric):
             raise InputError(
                 f"{quote_text(key.replace('_', ' '))} cannot apply to this part. Write it once, "
@@ -193,7 +194,7 @@ class _FormulaParser:
         if keys := self._parse_clauses():
             form = self._extend_form(form, keys, start)
             if scanner.peek_character() in ("+", "-", "*", "/"):
-                scanner.raise_error("put brackets around the part that the clause applies to")
+                scanner.raise_error("put brackets around the part to which the clause applies")
         return form
 
     def _parse_clauses(self, allows_discount: bool = True) -> Document:
@@ -262,7 +263,7 @@ class _FormulaParser:
         start, form = scanner.offset, self._parse_primary(depth)
         if scanner.accept_pattern(_ONCE):
             keys = {"once": True, **self._parse_clauses(allows_discount=False)}
-            if len(keys) == 1:
+            if len(keys) == 1 and not self._has_threshold and scanner.peek_character():
                 scanner.raise_error('"once" needs a group, as in "once for each system"')
             form = self._extend_form(form, keys, start)
         return form

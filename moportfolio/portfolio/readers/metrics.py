@@ -38,7 +38,6 @@ class MetricRequest(NamedTuple):
     discount_rate: Cell = None
     tail: Tail | None = None
     conditions: Sequence[Condition] = ()
-    constant: Number | None = None
 
 
 def parse_metric_option(text: str) -> MetricRequest:
@@ -75,7 +74,6 @@ class MetricSet:
                 "where": list(request.conditions) or None,
             }
             metric = extend_metric(metric, {k: x for k, x in keys.items() if x is not None})
-        metric |= {} if request.constant is None else {"constant": request.constant}
         parts = {name: part for name, part in parts.items() if name not in self.by_name}
         self.part_names |= parts.keys()
         for name, entry in (*parts.items(), (request.name, metric)):

@@ -5,16 +5,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from moportfolio.core.errors import quote_text
-from moportfolio.core.text import format_count
 from moportfolio.formats.values import is_number
 from moportfolio.portfolio.schema.document import Document
 
 _MAX_SAMPLED_PROJECTS = 5_000
-_MIN_CONSTANT_SHARE = 0.8  # of the groups with several projects
-_MIN_DISTINCT_SHARE = 0.7  # of the groups' values
+_MIN_REPEATED_SHARE = 0.6  # of the rows that follow another of their group
+_MIN_EXPLAINED_SHARE = 0.5  # of all repeated values, which must fall within a group
 _MIN_AMOUNT = 20  # of the median value; smaller numbers are ratings, which coincide by chance
 # These describe a project, even where all projects of an applicant have the same.
-_PROJECT_MEASURE = re.compile(r"cost|score|point|rank|prio|rating|risk|request|amount|budget", re.I)
+_PROJECT_MEASURE = re.compile(
+    r"cost|score|point|rank|prio|rat(?:e|ing)|risk|request|amount|budget|median|average|\bmhi|\byr",
+    re.I,
+)
 _IDENTIFIER = re.compile(r"id\b|code|number|\bn[or]\b|#|ward|zone|district|system", re.I)
 
 
@@ -29,38 +31,33 @@ def list_repetition_notes(projects: Sequence[Document], objectives: Mapping[str,
         if values[len(values) // 2] < _MIN_AMOUNT:
             continue
         columns = dict.fromkeys(key for row in rows for key in row if key not in ("id", objective))
-        repeats = {column: _count_repeats(rows, objective, column) for column in columns}
-        column = max(repeats, key=repeats.__getitem__, default="")
-        if repeats.get(column):
+        fits = {column: _measure_fit(rows, objective, column) for column in columns}
+        column = max(fits, key=fits.__getitem__, default="")
+        if fits.get(column):
             formula = f"{_quote_name(objective)} once for each {_quote_name(column)}"
             notes.append(
-                f"Projects with the same {quote_text(column)} have the same "
-                f"{quote_text(objective)}, "
-                f"so its sum has {format_count(repeats[column], 'repeat')}. Should it count once? "
-                f"Then write the objective as: {formula}"
+                f"{quote_text(objective)} repeats among projects with the same {quote_text(column)}"
+                f", and its sum counts every repeat. Should it count once? Then write: {formula}"
             )
     return notes
 
 
-def _count_repeats(rows: Sequence[Document], objective: str, column: str) -> int:
-    """Count the rows that repeat their group's value; 0 unless the groups explain the values."""
-    groups: dict[object, list[object]] = {}
-    for row in rows:
-        cell = row.get(column)
-        if isinstance(cell, str) or (is_number(cell) and _IDENTIFIER.search(column)):
-            groups.setdefault(cell, []).append(row[objective])
-    shared = [values for values in groups.values() if len(values) > 1]
-    constant = [values for values in shared if len(set(values)) == 1]
-    repeat_count = sum(len(values) - 1 for values in constant)
-    distinct_count = len({values[0] for values in groups.values()})
-    is_explained = (
-        len(constant) >= _MIN_CONSTANT_SHARE * len(shared)
-        and distinct_count >= _MIN_DISTINCT_SHARE * len(groups)
-        # A few classes that each fix a value are a rating scale, and no beneficiaries.
-        and len(groups) ** 2 >= len(rows)
-        and 2 * repeat_count >= len(rows) - len({row[objective] for row in rows})
-    )
-    return repeat_count if is_explained else 0
+def _measure_fit(rows: Sequence[Document], objective: str, column: str) -> float:
+    """Return how well the groups of `column` explain the repeated values, from 0 to 1."""
+    pairs = [
+        (cell, row[objective])
+        for row in rows
+        if isinstance(cell := row.get(column), str)
+        or (is_number(cell) and _IDENTIFIER.search(column))
+    ]
+    group_count, repeat_count = len({cell for cell, _ in pairs}), len(pairs) - len(set(pairs))
+    # A few classes that each fix a value are a rating scale, and no beneficiaries.
+    if not repeat_count or group_count**2 < len(rows):
+        return 0
+    repeated_share = repeat_count / (len(pairs) - group_count)
+    explained_share = repeat_count / (len(rows) - len({row[objective] for row in rows}))
+    is_explained = repeated_share >= _MIN_REPEATED_SHARE and explained_share >= _MIN_EXPLAINED_SHARE
+    return repeated_share * explained_share if is_explained else 0
 
 
 def _quote_name(name: str) -> str:

@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Literal
 
 from moportfolio.formats.atomic import write_atomically
+from moportfolio.portfolio.writers.workbook_help import build_help_sheet
 from moportfolio.portfolio.writers.workbook_layout import Rows
 from moportfolio.portfolio.writers.workbook_output import write_sheets
 
-TemplateKind = Literal["basic", "multi-year", "uncertain"]
+TemplateKind = Literal["basic", "multi-year", "uncertain", "funded", "assets"]
 
 
 def _parse_rows(text: str) -> Rows:
@@ -133,23 +134,10 @@ the equity share  | cost   | share   | 30% |     |        |          | ward = ea
 the average risk  | risk   | average |     | 2.8
 the cap on a ward | cost   |         |     | 900 |        | ward
 """,
-    "help": """
-where | what to write
-to solve | moportfolio solve FILE.xlsx --out report.html
-to re-plan | moportfolio solve FILE.xlsx --maximize npv --minimize changes
-projects | One row for each project, or for each option of a project.
-- option | Rows with one id are alternatives, such as funding levels. At most one is chosen.
-- years | The spend as scheduled today. Other columns take years as "staff 2027".
-- earliest, latest start | The years in which the project may start. If blank, it does not move.
-- after | The project is chosen only with these, and starts once they have ended.
-- must | "in" forces the project in, and "out" keeps it out.
-- today | The start year in today's plan; blank if the project is not in it.
-settings | "periods" declares the years. "slip" lets every project start up to that many later.
-budgets | A cap for each year. With "carry over", what is not spent stays available.
-metrics | A named sum of columns, usable as an objective or in a limit, discounted by year.
-limits | Each row bounds a total, a share of the chosen projects' total, or an average.
-- for each | Repeats the limit for each value of a column.
-- where | Counts only some projects: "ward = east, south" or "ward != north".""",
+    "links": """
+project | with   | name                | benefit | within
+mains   | street | dig the street once |      45 | 0
+""",
 }
 
 _UNCERTAIN = {
@@ -200,12 +188,117 @@ metrics | A named sum of columns. With a tail, it is the mean of the worst outco
 limits | Each row is a limit in words, as --limit takes it.""",
 }
 
-_TEMPLATES = {"basic": _BASIC, "multi-year": _MULTI_YEAR, "uncertain": _UNCERTAIN}
+_FUNDED = {
+    "projects": """
+id|name|area|2027|2028|2029|2030|benefit|operating cost|earliest start|latest start|after|\
+min funding|must
+bridge |Bridge replacement|transport|400|300|   |   |1500| 0|2027|2029
+buses  |Electric buses    |transport|   |240|   |   | 420|10|2027|2030|     |50%
+street |High street       |transport|   |   |160|   | 330| 0|2028|2030
+cycle  |Cycle lanes       |transport|   |   |   | 90| 210| 5|2029|2030|street
+mains  |Water main renewal|water    |   |180|180|   | 760| 0|2027|2029
+plant  |Treatment upgrade |water    |260|   |   |   | 380|15|2027|2028|     |   |in
+meters |Smart water meters|water    |   |   |110|   | 190| 5|2027|2030
+library|Branch library    |community|   |220|140|   | 640|40|2027|2029
+pool   |Indoor pool       |community|   |   |280|200| 820|55|2028|2029
+station|Fire station      |community|190|130|   |   | 700|35|2027|2029
+park   |Riverside park    |community| 80|   |   |   | 180|10|2027|2030
+""",
+    "settings": """
+setting  | value
+name     | A city's funded plan (amounts in thousands)
+periods  | 2027-2030
+maximize | benefit
+minimize | debt
+""",
+    "funds": """
+name            | 2027 | 2028 | 2029 | 2030 | available | where            | max share | carry over
+transport grant |      |      |      |      |       450 | area = transport | 50%
+water fund      |  180 |  150 |  150 |  150 |           | area = water     |           | yes
+general fund    |  160 |  160 |  170 |  170 |           |                  |           | yes
+bond            |      |      |      |      |      1200
+""",
+    "columns": """
+column         | timing                   | escalation
+cost           | moves with the project   | 3%
+operating cost | every year after it ends
+""",
+    "budgets": """
+name                 | column         | 2027 | 2028 | 2029 | 2030
+the operating budget | operating cost |   20 |   40 |   80 |  100
+""",
+    "metrics": """
+name | formula
+debt | drawn from bond
+""",
+    "links": """
+project | with   | name                | benefit | within
+mains   | street | dig the street once |      90 | 0
+""",
+}
+
+_ASSETS = {
+    "projects": """
+id|option|name|km|cost|duration|patching|upkeep|\
+poor km 2027|poor km 2028|poor km 2029|poor km 2030|poor km 2031|earliest start|latest start
+high   |resurface|High Street |3| 180|1|40|12|3|3|3|3|3|2027|2030
+high   |rebuild  |High Street |3| 260|2|  | 0| | | | | |2027|2029
+mill   |resurface|Mill Lane   |2| 100|1|15| 8|0|2|2|2|2|2027|2030
+ring   |resurface|Ring Road   |8| 420|1|70|30|0|0|8|8|8|2027|2030
+ring   |rebuild  |Ring Road   |8| 560|2|  | 0| | | | | |2027|2029
+quay   |resurface|Quayside    |1|  70|1|20| 4|1|1|1|1|1|2027|2030
+station|resurface|Station Road|4| 210|1|25|15|0|0|0|4|4|2027|2030
+farm   |seal     |Farm Road   |6| 120|1|10|25|6|6|6|6|6|2027|2030
+farm   |resurface|Farm Road   |6| 200|1|  | 5| | | | | |2027|2030
+school |resurface|School Way  |2|  90|1|10| 6|0|0|2|2|2|2027|2030
+coast  |resurface|Coast Road  |9| 480|1|30|35|0|0|0|0|0|2027|2030
+main   |renew    |Water main  |0| 150|1|45| 0|0|0|0|0|0|2028|2030
+""",
+    "settings": """
+setting  | value
+name     | A county's roads (amounts in thousands)
+periods  | 2027-2031
+minimize | whole cost
+minimize | poor km
+""",
+    "columns": """
+column   | timing
+patching | until it ends
+poor km  | until it ends
+upkeep   | every year after it ends
+""",
+    "budgets": """
+name             | column | 2027 | 2028 | 2029 | 2030 | 2031 | carry over
+the works budget | cost   |  400 |  400 |  400 |  400 |  400 | yes
+""",
+    "metrics": """
+name       | formula                  | discount rate
+whole cost | cost + upkeep + patching | 4%
+""",
+    "limits": """
+name                 | limit
+the condition target | poor km at most 10% of all km per year from 2030
+""",
+    "links": """
+project | with | name                | cost | within
+main    | high | dig the street once |  -45 | 0
+""",
+}
+
+_TEMPLATES = {
+    "basic": _BASIC,
+    "multi-year": _MULTI_YEAR,
+    "uncertain": _UNCERTAIN,
+    "funded": _FUNDED,
+    "assets": _ASSETS,
+}
 
 
 def build_template(kind: TemplateKind) -> dict[str, Rows]:
-    sheets = _TEMPLATES[kind] | {"help": _TEMPLATES[kind]["help"] + _COMMON_HELP}
-    return {name: _parse_rows(text) for name, text in sheets.items()}
+    sheets = {name: _parse_rows(text) for name, text in _TEMPLATES[kind].items()}
+    if "help" in sheets:
+        return sheets | {"help": sheets["help"] + _parse_rows(_COMMON_HELP)}
+    return sheets | {"help": build_help_sheet(sheets)}
 
 
 def write_template(path: Path, kind: TemplateKind = "basic") -> None:

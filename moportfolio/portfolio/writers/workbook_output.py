@@ -1,6 +1,5 @@
 """An instance as a workbook that reads back as the same instance."""
 
-from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
@@ -14,12 +13,11 @@ from moportfolio.formats.overwrite import OutputKind, write_output
 from moportfolio.formats.tabular.excel import HEADER_COLOR
 from moportfolio.formats.tabular.rows import AmbiguousRowsError
 from moportfolio.formats.tabular.table import EXCEL_DIGITS
-from moportfolio.portfolio.model.instance import Column, Instance
+from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.model.loading import read
-from moportfolio.portfolio.readers.context import iterate_choices, list_options
-from moportfolio.portfolio.readers.planning import count_spend_periods
 from moportfolio.portfolio.readers.preview import preview_file
-from moportfolio.portfolio.schema.defaults import COUNT
+from moportfolio.portfolio.writers.workbook_comparison import find_difference
+from moportfolio.portfolio.writers.workbook_help import build_help_sheet
 from moportfolio.portfolio.writers.workbook_layout import Rows, build_sheets
 
 MIN_COLUMN_WIDTH, MAX_COLUMN_WIDTH = 8, 100
@@ -29,10 +27,11 @@ def write_instance_workbook(instance: Instance, path: Path, kind: OutputKind) ->
     """Save an instance, unless a workbook would change what it says."""
     with write_output(path, kind) as temporary:
         try:
-            copy = _write_and_read(build_sheets(instance.to_dict()), temporary)
-            reason = _find_difference(_sort_starts(instance), copy)
+            sheets = build_sheets(instance.to_dict())
+            copy = _write_and_read(sheets | {"help": build_help_sheet(sheets)}, temporary)
+            reason = find_difference(instance, copy)
         except InputError as error:
-            reason = str(error).removeprefix(f"{temporary}: ")
+            reason = error.cause.removeprefix(f"{temporary}: ")
         if reason:
             raise InputError(
                 f"{escape_control_characters(str(path))}: a workbook would not read back as this "
@@ -110,81 +109,3 @@ def _write_cell(sheet: Any, row_index: int, column_index: int, cell: Any, style:
         # XlsxWriter would pass this on as its own markup for rich text.
         return int(sheet.write_rich_string(row_index, column_index, "<", "r", cell[2:]))
     return int(sheet.write_string(row_index, column_index, cell, style))
-
-
-def _sort_starts(instance: Instance) -> Instance:
-    """Return the instance with its starts in order and the default seed, as a workbook has."""
-    if not instance.periods and not instance.is_sampled:
-        return instance
-    document = instance.to_dict()
-    for project in document["projects"]:
-        for entry in (project, *list_options(project)):
-            if instance.periods and "starts" in entry:
-                entry["starts"] = sorted(entry["starts"], key=instance.periods.index)
-    return Instance.from_dict(document)
-
-
-def _find_difference(before: Instance, after: Instance) -> str | None:
-    """Describe the first way in which the two are not the same problem."""
-    for old_id, new_id in zip(before.ids, (*after.ids, None), strict=False):
-        if old_id != new_id:
-            return f"the project {quote_text(old_id)} would be skipped or get another id"
-    old_parts, new_parts = _extract_parts(before), _extract_parts(after)
-    changed = (part for part in old_parts if old_parts[part] != new_parts[part])
-    return next((f"its {part} would change" for part in changed), None)
-
-
-def _extract_parts(instance: Instance) -> dict[str, object]:
-    def freeze_column(column: Column | None) -> object:
-        return column and (
-            *column.linear_coefficients.tolist(),
-            *column.quadratic_coefficients.tolist(),
-            column.denominator,
-        )
-
-    def format_choice(choice: tuple[object, ...]) -> list[str]:
-        return list(map(str, choice))  # A sheet does not tell the label 2 from "2".
-
-    document, variables = instance.to_dict(), instance.variables
-    return {
-        "objectives": list(instance.objectives.items()),
-        "periods": list(map(str, instance.periods)),
-        "options or starts": [
-            format_choice(variables.get_choice(index)) for index in range(len(variables))
-        ],
-        # Without periods, `after` depends only on whether a duration is 0.
-        "durations": variables.end_indices.clip(0, None if instance.periods else 1).tolist(),
-        "links": instance.link_ends.tolist(),
-        "amounts": {
-            name: freeze_column(column)
-            for name, column in instance.columns.items()
-            if name != COUNT or COUNT in instance.projects[0]
-        },
-        "estimates": [
-            {key: _trim_profiles(value) for key, value in choice.items() if isinstance(value, dict)}
-            for choice in iterate_choices(document["projects"])
-        ],
-        "metrics": document.get("metrics") or {},
-        "scenarios": [document.get(key) for key in ("scenario_probabilities", "sample_count")],
-        "correlations": [
-            (correlation["column"], correlation["coefficient"])
-            for correlation in document.get("correlations", ())
-        ],
-        "limits": Counter(
-            (limit.min, limit.max, freeze_column(limit.amounts), freeze_column(limit.denominator))
-            for limit in instance.limits
-        ),
-        "rules": [(rule.kind, rule.members, rule.project, rule.lag) for rule in instance.rules],
-        "current plan": {
-            key: format_choice(choice) for key, choice in (instance.current or {}).items()
-        },
-    }
-
-
-def _trim_profiles(estimate: dict[str, Any]) -> dict[str, Any]:
-    """Remove what does not change an estimate: trailing zeros, and a probability of 1."""
-    trimmed = {key: value for key, value in estimate.items() if (key, value) != ("probability", 1)}
-    for key in trimmed.keys() & {"low", "likely", "high"}:
-        profile = trimmed[key] if isinstance(trimmed[key], list) else [trimmed[key]]
-        trimmed[key] = profile[: count_spend_periods(profile)]
-    return trimmed

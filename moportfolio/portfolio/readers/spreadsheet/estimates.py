@@ -175,7 +175,7 @@ class EstimateLayout:
             if not is_placeholder(label := row.get(self.group_column or "")):
                 for column in columns:
                     if isinstance(row.get(column), dict) and "likely" in row[column]:
-                        key = column, normalize_text(format_cell(label))
+                        key = column, normalize_text(format_cell(label)).rstrip(".")
                         groups.setdefault(key, {})[label] = None
         return [
             {

@@ -47,8 +47,7 @@ _MERGED_KEYS = (
     *("from_period", "to_period", "confidence"),
 )
 _METRIC_HEADINGS = {
-    heading: heading
-    for heading in ("name", "formula", "discount rate", "tail", "where", "constant")
+    heading: heading for heading in ("name", "formula", "discount rate", "tail", "where")
 }
 
 
@@ -109,10 +108,9 @@ def read_metrics_sheet(grid: Grid, columns: list[str]) -> list[MetricRequest]:
         rate = record.get_amount(rate_index or 0) if record.get_text(rate_index) else None
         tail_text = record.get_text(tail_index)
         tail = parse_tail(tail_text, record.format_location(tail_index)) if tail_text else None
-        has_constant = record.get_text(indices.get("constant")) is not None
-        constant = record.parse_number(indices["constant"]) if has_constant else None
-        location = record.format_location()
-        requests.append(MetricRequest(name, formula, location, rate, tail, conditions, constant))
+        requests.append(
+            MetricRequest(name, formula, record.format_location(), rate, tail, conditions)
+        )
     return requests
 
 

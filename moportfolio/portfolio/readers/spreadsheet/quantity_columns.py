@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from decimal import Decimal
 
 from moportfolio.core.errors import InputError, prefix_error_location, quote_text
-from moportfolio.formats.tabular.flags import is_placeholder, normalize_keyword
+from moportfolio.formats.tabular.flags import is_placeholder
 from moportfolio.formats.tabular.headings import split_heading
-from moportfolio.formats.tabular.names import find_column, remove_unit
+from moportfolio.formats.tabular.names import find_column
 from moportfolio.formats.tabular.numbers import parse_typed_number
 from moportfolio.formats.tabular.roles import create_data_resolution
 from moportfolio.formats.values import Number, format_cell
@@ -29,9 +29,11 @@ QUANTITY_ROLES = tuple(_PATTERNS)
 
 def infer_quantity_roles(headings: list[str]) -> dict[str, str]:
     """Return the role of each heading that describes a quantity."""
-    roles, keys = {}, {normalize_keyword(remove_unit(heading)) for heading in headings}
-    for heading in headings:
-        text = " ".join(split_heading(remove_unit(heading)))
+    texts = {
+        heading: " ".join(split_heading(re.split(r"[(\[]", heading)[0])) for heading in headings
+    }
+    roles, keys = {}, set(texts.values())
+    for heading, text in texts.items():
         for role, pattern in _PATTERNS.items():
             # Beside "units", "min units" is the low end of an estimate.
             if (match := re.fullmatch(pattern, text)) and keys.isdisjoint(

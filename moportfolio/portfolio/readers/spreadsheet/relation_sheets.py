@@ -26,6 +26,7 @@ from moportfolio.portfolio.readers.spreadsheet.sheet_kinds import (
 from moportfolio.portfolio.schema.document import RULE_KINDS, Document
 
 _RULE_WORDS = {normalize_keyword(kind): str(kind) for kind in (*RULE_KINDS, "excludes")}
+_CHOICE_KEYS = ("option", "start", "quantity")
 _KINDS_WITH_SUBJECT = ("requires", "requires_any", "excludes", "after")
 
 
@@ -96,7 +97,7 @@ def read_rules_sheet(
     sheet = RecordSheet(grid, is_header, '"project", "rule" and "projects"')
     if "rule" not in sheet.keywords:
         return _read_rule_pairs(sheet, references)
-    keys = {key: key for key in ("name", "rule", "project", "projects", "lag", "option")}
+    keys = {key: key for key in ("name", "rule", "project", "projects", "lag", *_CHOICE_KEYS)}
     keys |= {"if succeeds": "gate", "stage gate": "gate"}
     lag_headings = [x for _, x, _ in sheet.iterate_headings() if infer_schedule_role(x) == "lag"]
     indices = sheet.map_headings(keys | dict.fromkeys(lag_headings, "lag"))
@@ -127,13 +128,7 @@ def read_rules_sheet(
                     count_periods(lag, find_time_unit(lag_headings[0]), calendar)
                 )
         rule |= {"if_succeeds": True} if is_gate else {}
-        if option := record.get_text(indices.get("option")):
-            if kind not in ("requires", "requires_any", "after"):
-                raise InputError(
-                    f'{record.format_location(indices["option"])}: only "requires", "requires any" '
-                    'and "after" can hold for one option. Clear the cell.'
-                )
-            rule["option"] = option
+        rule |= _read_choice(record, indices, kind, calendar)
         if kind not in _KINDS_WITH_SUBJECT:
             rules.append(rule | {kind: subject + members})
         elif len(subject) != 1:
@@ -145,6 +140,25 @@ def read_rules_sheet(
         else:
             rules += [rule | other_rule for other_rule in _build_rules(kind, subject[0], members)]
     return rules
+
+
+def _read_choice(
+    record: Record, indices: Mapping[str, int], kind: str, calendar: Calendar
+) -> Document:
+    """Return the keys that pin an included project, or restrict a rule to one option."""
+    choice: Document = {key: x for key in _CHOICE_KEYS if (x := record.get_text(indices.get(key)))}
+    if kind != "include":
+        if choice.keys() - ({"option"} if kind in ("requires", "requires_any", "after") else set()):
+            raise InputError(
+                f'{record.format_location()}: "include" takes an option, a start and a quantity; '
+                '"requires", "requires any" and "after" take an option. Clear the other cells.'
+            )
+        return choice
+    if "quantity" in choice:
+        choice["quantity"] = record.parse_number(indices["quantity"])
+    if "start" in choice and (index := calendar.find_plan_index(choice["start"])) is not None:
+        choice["start"] = calendar.labels[index]
+    return {"choice": choice} if choice else {}
 
 
 def _build_rules(kind: str, project_id: str, members: list[str]) -> list[Document]:

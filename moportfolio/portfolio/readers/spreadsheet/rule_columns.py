@@ -18,6 +18,7 @@ from moportfolio.formats.tabular.flags import (
     normalize_keyword,
     parse_boolean,
 )
+from moportfolio.formats.tabular.names import list_columns
 from moportfolio.formats.tabular.table import UNCALCULATED
 from moportfolio.formats.values import Cell, describe_value, format_cell
 from moportfolio.portfolio.readers.context import ParseContext
@@ -59,8 +60,11 @@ class RuleColumnReader:
         """Read the rule columns, and remove all but `kept_columns` from the rows."""
         kinds = {heading: role.kind for heading, role in self._roles.list_roles(*RULE_ROLES)}
         lag_column = self._roles.get_heading("lag") or ""
+        # A stored result's digest depends on this order, that of each column's first filled cell.
         # A gate may mark the rules of other columns, so it comes last.
-        for heading, kind in sorted(kinds.items(), key=lambda item: item[1] == GATE_ROLE):
+        headings = [heading for heading in list_columns(self._rows) if heading in kinds]
+        for heading in sorted(headings, key=lambda heading: kinds[heading] == GATE_ROLE):
+            kind = kinds[heading]
             cells = self._collect_cells(heading, kind, lag_column if kind == "after" else "")
             if kind in GROUP_KINDS:
                 self._read_groups(kind, heading, cells)

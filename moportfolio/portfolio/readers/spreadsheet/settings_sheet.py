@@ -7,6 +7,7 @@ from typing import Any
 
 from moportfolio.core.errors import InputError, format_unknown_name, quote_text
 from moportfolio.formats.tabular.flags import normalize_keyword
+from moportfolio.formats.tabular.numbers import NumberFormat, parse_typed_number
 from moportfolio.formats.tabular.table import Grid
 from moportfolio.formats.values import (
     Cell,
@@ -25,9 +26,17 @@ from moportfolio.portfolio.schema.document import Document
 _SETTINGS = (
     *("name", "maximize", "minimize", "budget", "max_projects", "format", "periods", "slip"),
     *("current", "uncertain", "percentiles", "correlation", "sample_count", "option_column"),
-    *("role", "outflows", "project", "escalation", "partial"),
+    *("role", "outflows", "project", "escalation", "partial", "constant", "kind"),
 )
-_REPEATABLE_SETTINGS = ("maximize", "minimize", "uncertain", "role", "project", "escalation")
+_REPEATABLE_SETTINGS = (
+    "maximize",
+    "minimize",
+    "uncertain",
+    "role",
+    "project",
+    "escalation",
+    "constant",
+)
 _SPELLINGS = {normalize_keyword(setting): setting for setting in _SETTINGS} | {
     "maximise": "maximize",
     "minimise": "minimize",
@@ -85,8 +94,13 @@ def _read_setting(settings: Settings, setting: str, record: Record, index: int) 
         case "maximize" | "minimize":
             sense = validate_sense(setting[:3])
             settings.objectives.append(ObjectiveRequest(text, sense, location))
-        case "name":
-            settings.document["name"] = text
+        case "name" | "kind":
+            settings.document[setting] = text
+        case "constant":
+            column, _, amount = text.rpartition("=")
+            with record.prefix_errors(index):
+                constant = parse_typed_number(amount.strip(), NumberFormat(".")).value
+            settings.document.setdefault("constants", {})[column.strip()] = constant
         case "periods":
             parse_periods(text, location)
             settings.options["periods"] = text

@@ -190,8 +190,15 @@ class WorkbookReader:
             return
         is_scheduled = roles.list_roles(*PERIOD_ROLES, "duration", "period", "after")
         typed = suggest_periods(list(self.sheet.cells))
-        is_movable = options.slip is not None or options.current or options.timing or options.fund
-        is_movable = is_movable or self._sheets.budgets or self._sheets.funds
+        is_movable = options.slip is not None or any(
+            (
+                options.current,
+                options.timing,
+                options.fund,
+                self._sheets.budgets,
+                self._sheets.funds,
+            )
+        )
         if starts or (not is_scheduled and (typed or not is_movable)):
             self._find_unused_columns(self.sheet.cells).reject_schedule_columns(calendar)
             advice = f"Its years are {typed}" if typed else 'Add a column for each, or "start"'
