@@ -14,7 +14,8 @@ _MIN_EXPLAINED_SHARE = 0.5  # of all repeated values, which must fall within a g
 _MIN_AMOUNT = 20  # of the median value; smaller numbers are ratings, which coincide by chance
 # These describe a project, even where all projects of an applicant have the same.
 _PROJECT_MEASURE = re.compile(
-    r"cost|score|point|rank|prio|rat(?:e|ing)|risk|request|amount|budget|median|average|\bmhi|\byr",
+    r"cost|score|point|rank|prio|rat(?:e|ing)|risk|request|amount|budget"
+    r"|median|average|\bmhi|\byr",
     re.I,
 )
 _IDENTIFIER = re.compile(r"id\b|code|number|\bn[or]\b|#|ward|zone|district|system", re.I)

@@ -126,7 +126,8 @@ EXAMPLES = {
     ),
     "stage gate": (
         {
-            "projects": "id|cost|profit|probability|if succeeds / trial|10|0|30% / phase 2|100|300||trial"
+            "projects": "id|cost|profit|probability|if succeeds / trial|10|0|30%"
+            " / phase 2|100|300||trial"
         },
         {"maximize": "profit - cost"},
         [(50,)],
