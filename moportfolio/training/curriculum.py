@@ -1,4 +1,4 @@
-"""The mixture of random instances that the shipped policy is trained on."""
+"""The mixtures of random instances that the shipped policies are trained on."""
 
 from typing import Any
 
@@ -8,7 +8,6 @@ from moportfolio.portfolio.model.generator import generate
 from moportfolio.portfolio.model.instance import Instance
 
 TRAINING_SEED_COUNT = 1_000_000  # benchmarks draw their instances from this seed up
-_SCHEDULE_SHARE = 0.25
 MIN_PROJECT_COUNT, MAX_PROJECT_COUNT = 25, 500
 _FAMILY_SHARES = {
     "published": 0.22,
@@ -24,8 +23,6 @@ _FAMILY_SHARES = {
 
 def sample_training_instance(rng: np.random.Generator) -> Instance:
     """Draw a family, a size between the two project counts, and the family's options."""
-    if rng.random() < _SCHEDULE_SHARE:
-        return sample_schedule(rng, int(rng.integers(50, 200)))
     family = str(rng.choice(list(_FAMILY_SHARES), p=list(_FAMILY_SHARES.values())))
     # Skewed towards small instances, whose gaps are larger and whose rollouts are cheaper.
     size_ratio = (MAX_PROJECT_COUNT / MIN_PROJECT_COUNT) ** (rng.random() ** 1.3)
@@ -44,7 +41,16 @@ def sample_training_instance(rng: np.random.Generator) -> Instance:
     )
 
 
-def sample_schedule(rng: np.random.Generator, project_count: int) -> Instance:
+def sample_long_horizon_instance(rng: np.random.Generator) -> Instance:
+    """Draw a plan with so many limits that the agent takes extra dual steps in place of the LP."""
+    count, seed = int(rng.integers(80, 300)), int(rng.integers(TRAINING_SEED_COUNT))
+    family = str(rng.choice(["schedule", "wards", "mixed"], p=[0.6, 0.1, 0.3]))
+    if family == "mixed":
+        return _sample_schedule(rng, count)
+    return generate(count, seed=seed, family=family, periods=int(rng.integers(16, 31)))
+
+
+def _sample_schedule(rng: np.random.Generator, project_count: int) -> Instance:
     """Draw a long horizon with many starts, several yearly limits and chains of prerequisites."""
     period_count, max_duration = int(rng.integers(22, 32)), int(rng.integers(3, 13))
     starts = list(range(int(rng.integers(period_count // 2, period_count + 1))))

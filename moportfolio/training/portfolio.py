@@ -10,18 +10,22 @@ import numpy as np
 from moportfolio.core.errors import InputError
 from moportfolio.formats.policy_file import Policy
 from moportfolio.portfolio.agent import network
-from moportfolio.portfolio.agent.construct import KIND, get_parameter_shapes
+from moportfolio.portfolio.agent.construct import KIND, get_parameter_shapes, load_policy
 from moportfolio.portfolio.agent.design import PRESETS, BipartiteDesign, parse_design
 from moportfolio.portfolio.agent.graph import ProblemEncoder
 from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.training import bipartite, ppo, published
-from moportfolio.training.curriculum import sample_training_instance
+from moportfolio.training.curriculum import sample_long_horizon_instance, sample_training_instance
 from moportfolio.training.run import Run, run_training
 
-SETTINGS = bipartite.Settings(steps=12_000_000)
+SETTINGS = bipartite.Settings(steps=8_000_000)
+LONG_HORIZON_SETTINGS = bipartite.Settings(
+    steps=4_000_000, batch=3000, weight_count=1, sample_count=32, best_of=8, rate=3e-3
+)
 FINE_TUNING_SETTINGS = bipartite.Settings(steps=2_000_000, rate=1.5e-3)
 _STEPS_PER_INSTANCE = 5000  # About 8 visits: generating an instance costs more than one visit.
+_STEPS_PER_LONG_HORIZON_INSTANCE = 30_000
 _LP_DROPOUT_PERIOD = 8  # every 8th instance has no LP inputs, like those too large for the LP
 
 
@@ -56,7 +60,13 @@ def train_policy(
         run_training(run, KIND, shapes, optimise, ppo.Update, ppo_settings, record)
         return
 
-    settings = run.create_settings(FINE_TUNING_SETTINGS if initial_policy else SETTINGS)
+    defaults = FINE_TUNING_SETTINGS if initial_policy else SETTINGS
+    sample_instance, steps_per_instance = sample_training_instance, _STEPS_PER_INSTANCE
+    if preset == "long-horizon":
+        defaults, initial_policy = LONG_HORIZON_SETTINGS, load_policy(None)
+        sample_instance = sample_long_horizon_instance
+        steps_per_instance = _STEPS_PER_LONG_HORIZON_INSTANCE
+    settings = run.create_settings(defaults)
     problems = [build_problem(instance) for instance in instances]
     # Digests let --resume reject a checkpoint of other instances or another initial policy.
     if problems:
@@ -71,11 +81,11 @@ def train_policy(
     def get_encoder(index: int) -> ProblemEncoder:
         if problems:
             return ProblemEncoder(problems[index], design.lp_inputs)
-        instance = sample_training_instance(np.random.default_rng([settings.seed, index, 1]))
+        instance = sample_instance(np.random.default_rng([settings.seed, index, 1]))
         use_lp = design.lp_inputs and index % _LP_DROPOUT_PERIOD > 0
         return ProblemEncoder(build_problem(instance), use_lp)
 
-    pool_size = len(problems) or 1 + settings.steps // _STEPS_PER_INSTANCE
+    pool_size = len(problems) or 1 + settings.steps // steps_per_instance
     optimise = partial(
         bipartite.optimise_policy,
         design=design,

@@ -43,6 +43,7 @@ type Design = BipartiteDesign | GcnDesign
 _LITERAL = GcnDesign(hidden=128, head=32, published=True)
 PRESETS: dict[str, Design] = {
     "default": BipartiteDesign(),
+    "long-horizon": BipartiteDesign(),
     "no-convolution": BipartiteDesign(message_passing=False),
     "no-lp": BipartiteDesign(lp_inputs=False),
     "graph-blind": BipartiteDesign(message_passing=False, lp_inputs=False),

@@ -220,7 +220,7 @@ class ProblemEncoder:
         features[3] = prior_link_gains = _PRIOR_SELECTION_PROBABILITY * link_sums * scales
         features[4] = _PRIOR_SELECTION_PROBABILITY * link_sizes * scales
         features[:5] /= 1 + 0.3 * np.abs(features[:5])
-        features[5] = -0.5 if self.extra_step_count else self._lp_model is not None
+        features[5] = self._lp_model is not None
         features[6] = np.log(self.group_count / 100) / 2
         features[7] = self._has_alternatives[:, None]
         if self._lp_model is not None:
