@@ -21,7 +21,7 @@ from moportfolio.training.run import Run, run_training
 
 SETTINGS = bipartite.Settings(steps=8_000_000)
 LONG_HORIZON_SETTINGS = bipartite.Settings(
-    steps=4_000_000, batch=3000, weight_count=1, sample_count=32, best_of=8, rate=3e-3
+    steps=2_100_000, batch=3000, weight_count=1, sample_count=32, best_of=8, rate=3e-3
 )
 FINE_TUNING_SETTINGS = bipartite.Settings(steps=2_000_000, rate=1.5e-3)
 _STEPS_PER_INSTANCE = 5000  # About 8 visits: generating an instance costs more than one visit.

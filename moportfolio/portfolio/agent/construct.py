@@ -34,6 +34,7 @@ PolicySource = policy_file.PolicySource
 KIND = "portfolio policy"
 MAX_SAMPLE_COUNT = 64
 _SHIPPED_PATH = Path(__file__).with_name("portfolio.safetensors")
+_LONG_HORIZON_PATH = Path(__file__).with_name("long_horizon.safetensors")
 # Weight vectors x variables. A batch should fit the CPU cache, but an edge is processed for 8
 # weight vectors as fast as for one. The maximum bounds memory and the time between deadline checks.
 _CACHED_BATCH_SIZE, _VECTOR_WIDTH, _MAX_BATCH_SIZE = 2**14, 8, 2**18
@@ -124,6 +125,8 @@ def construct_solutions(
     if len(weights) > anchor_count:
         anchors = generate_weight_vectors(anchor_count, problem.objective_count)
     if encoder.extra_step_count:
+        if policy is load_policy(None):  # one set of parameters for both kinds did worse on each
+            policy = resolve_policy(None, KIND, get_parameter_shapes, _LONG_HORIZON_PATH)
         repeat_count = 1 + _MAX_REPEATED_CELLS // (cell_count * len(anchors))
         step_count = _QUICK_EXTRA_STEP_COUNT if sample_count == 1 else encoder.extra_step_count
         encoder.extra_step_count = min(step_count, repeat_count)
