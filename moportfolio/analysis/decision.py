@@ -16,6 +16,7 @@ from moportfolio.analysis.groups import Grouping, find_grouping
 from moportfolio.analysis.plan_input import PlanSource, read_baseline
 from moportfolio.analysis.portfolios import get_value_objective, to_json_value
 from moportfolio.analysis.priority_list import PriorityList, rank
+from moportfolio.analysis.ratios import Ratio, find_ratios
 from moportfolio.analysis.representatives import (
     ShortlistEntry,
     describe_entries,
@@ -47,6 +48,7 @@ class Decision:
     current: CurrentPlan | None
     current_column: str | None = None  # the column that gave today's plan
     groupings: tuple[Grouping, ...] = ()
+    ratios: tuple[Ratio, ...] = ()
     priority_list: PriorityList | None = None  # for the reports, in place of their default one
     chosen: str | None = None  # the letter or mark that the reports put first
     thresholds: Mapping[str, float] = field(default_factory=dict)  # that led to `chosen`
@@ -130,13 +132,21 @@ class Decision:
         index = dict(zip(self.front.instance.ids, self.core.index.tolist(), strict=True))
         groups = {grouping.name: self._list_group_totals(grouping) for grouping in self.groupings}
         return {
-            "shortlist": to_json_value(self.shortlist),
+            "shortlist": self._list_shortlist_entries(),
             **({"recommended": self.recommended.letter} if self.recommended else {}),
             **({"groups": groups} if groups else {}),
             "core_index": index,
             "core_index_proven": self.core.proven,
             **({"current": to_json_value(self.current)} if self.current else {}),
         }
+
+    def _list_shortlist_entries(self) -> list[dict[str, Any]]:
+        entries, instance = list(map(to_json_value, self.shortlist)), self.front.instance
+        for ratio in self.ratios:
+            values = ratio.compute_values(instance, self._get_shortlist_bits())
+            for entry, value in zip(entries, values, strict=True):
+                entry["portfolio"].setdefault("ratios", {})[ratio.name] = value
+        return entries
 
     def _list_group_totals(self, grouping: Grouping) -> dict[str, Any]:
         """Return shortlist letter to group to column to total."""
@@ -156,6 +166,7 @@ def decide(
     time_limit: float = DEFAULT_ANALYSIS_TIME_LIMIT,
     *,
     group_by: str | Iterable[str] = (),
+    ratios: str | Iterable[str] = (),
     cancellation: CancellationToken | None = None,
 ) -> Decision:
     """Analyse a front. In `Decision.front`, a tied portfolio may replace a shortlisted one.
@@ -166,12 +177,14 @@ def decide(
             id to its `option` and `start`. Default: the instance's `current`, if it has one.
         time_limit: Seconds for the core index and today's plan together.
         group_by: Columns by whose values the reports total each portfolio.
+        ratios: Ratios to show for each portfolio, such as "benefit / cost".
         cancellation: Ends the analysis early, with unproven results.
     """
     validate_has_amounts("decide", front.instance)
     baseline = read_baseline(front.instance, current)
     names = [group_by] if isinstance(group_by, str) else group_by
     groupings = tuple(find_grouping(front.instance, name) for name in dict.fromkeys(names))
+    found_ratios = find_ratios(front.instance, [ratios] if isinstance(ratios, str) else ratios)
     deadline, entries = Deadline(time_limit, cancellation=cancellation), shortlist(front)
     has_preference = baseline is not None or front.instance.periods
     with deadline.catch_interrupt():
@@ -186,7 +199,7 @@ def decide(
         core = replace(core, front=stable)
         entries = describe_entries(stable, {entry.row: entry.label for entry in entries})
     column = current if isinstance(current, str) else None
-    return Decision(stable, entries, core, plan, column, groupings)
+    return Decision(stable, entries, core, plan, column, groupings, found_ratios)
 
 
 def _analyze_plan(

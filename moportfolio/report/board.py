@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 
 from moportfolio.analysis.budgets import list_budgets
+from moportfolio.analysis.caps import list_budget_columns
 from moportfolio.analysis.decision import ALTERNATIVE_MARKS, Decision
 from moportfolio.analysis.groups import Grouping
 from moportfolio.analysis.portfolios import (
@@ -16,6 +18,7 @@ from moportfolio.analysis.portfolios import (
 from moportfolio.analysis.schedule import list_period_budgets, select_spend_column
 from moportfolio.core.status import Status
 from moportfolio.core.text import format_count
+from moportfolio.portfolio.model.columns import Column, combine_columns
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.results.verification import compute_limit_fractions
 from moportfolio.report import change_text, tables, text
@@ -66,8 +69,8 @@ def format_proof(decision: Decision, entry: HighlightedPortfolio | None = None) 
     if front.status != Status.COMPLETE:
         return f"{opening}. It is not proven that no other plan is better."
     if len(instance.objectives) == 1:
-        return f"{opening}, and it is proven that no such plan is better."
-    return f"{opening}, and it is proven that no such plan gains in one aim and loses in none."
+        return f"{opening}. It is proven that no other plan is better."
+    return f"{opening}. It is proven that any plan that is better in one aim is worse in another."
 
 
 def format_thresholds(decision: Decision) -> str | None:
@@ -83,9 +86,14 @@ def format_thresholds(decision: Decision) -> str | None:
     return f"It was picked with {text.join_words(phrases)}." if phrases else None
 
 
-def get_spend_name(instance: Instance) -> str:
-    """Return the column by which the page sizes the projects."""
-    return select_spend_column(instance, list_period_budgets(instance))
+def get_spend_column(instance: Instance) -> tuple[str, Column]:
+    """Return the column by which the page sizes the projects, and its name."""
+    names = list_budget_columns(instance)
+    columns = [(Fraction(1), instance.get_column(name)) for name in names]
+    if len(names) > 1 and all(column.is_linear for _, column in columns):
+        return "total cost", combine_columns(columns)
+    name = select_spend_column(instance, list_period_budgets(instance))
+    return name, instance.get_column(name)
 
 
 def build_comparison_table(decision: Decision, chosen: HighlightedPortfolio) -> Table:
@@ -99,11 +107,16 @@ def build_comparison_table(decision: Decision, chosen: HighlightedPortfolio) -> 
         )
         for name, column in instance.columns.items()
     ]
+    bits = np.stack([portfolio.bits for portfolio in portfolios])
+    totals += tables.list_ratio_cells(decision, bits)
     totals.append((f"{text.get_item_noun(instance)}s", [len(x.projects) for x in portfolios]))
     if not plan:
         return Table(["Total", "This plan"], [[name, *values] for name, values in totals])
     today = "Today (does not fit)" if plan.standing.broken else "Today"
-    rows = [[name, new, old, (new or 0) - (old or 0)] for name, (new, old) in totals]
+    rows = [
+        [name, new, old, None if new is None or old is None else new - old]
+        for name, (new, old) in totals
+    ]
     return Table(["Total", "This plan", today, "Change"], rows)
 
 
@@ -129,8 +142,8 @@ def build_membership_tables(
     decision: Decision, chosen: HighlightedPortfolio, max_count: int
 ) -> list[Table]:
     """Return the `max_count` largest projects that are in, and those that are out."""
-    instance, name = decision.front.instance, get_spend_name(decision.front.instance)
-    column, noun = instance.get_column(name), text.get_item_noun(instance)
+    instance = decision.front.instance
+    (name, column), noun = get_spend_column(instance), text.get_item_noun(instance)
     amounts = compute_project_amounts(instance, column, chosen.bits[None])
     cells, selected = tables.convert_units(amounts, column), set(chosen.portfolio.projects)
     today = decision.current and set(decision.current.standing.portfolio.projects)

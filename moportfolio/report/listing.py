@@ -39,7 +39,7 @@ def build_portfolio_table(decision: Decision) -> Table:
     max_count = min(max_count, MAX_SELECTION_BYTES // front.bits[0].nbytes)
     rows = _sample_rows(decision, max_count, label_length)
     bits = front.bits[rows]
-    counts = count_set_bits(bits)
+    counts = count_set_bits(instance.variables.to_project_bits(bits))
     header = [
         "No.",
         "Shortlist",
@@ -54,6 +54,9 @@ def build_portfolio_table(decision: Decision) -> Table:
         *map(tables.convert_units, totals, columns, strict=True),
         counts.tolist(),
     ]
+    for name, ratios in tables.list_ratio_cells(decision, bits):
+        header.append(name)
+        cells.append(ratios)
     if decision.current:
         dominating_rows = set(decision.current.standing.beaten_by)
         header.append("Beats today's plan")

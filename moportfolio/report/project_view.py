@@ -46,8 +46,7 @@ def build_project_view(decision: Decision) -> dict[str, Any]:
 
 def build_amount_views(instance: Instance) -> list[dict[str, Any]]:
     """Return each variable's amounts: of the spend column, and then of the other sums in use."""
-    spend = board.get_spend_name(instance)
-    columns = {spend: instance.get_column(spend)} | list_project_columns(instance)
+    columns = dict([board.get_spend_column(instance)]) | list_project_columns(instance)
     max_count = max(1, MAX_AMOUNT_COUNT // instance.variable_count)
     return [
         {"name": name, **get_unit(instance, name)._asdict()}

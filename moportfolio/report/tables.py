@@ -158,6 +158,21 @@ def round_cell(amount: Decimal | float | None, column: Column) -> Decimal | None
     return None if amount is None else text.round_amount(amount, text.get_display_decimals(column))
 
 
+def list_ratio_cells(
+    decision: Decision, bits: np.ndarray
+) -> list[tuple[str, Sequence[Decimal | None]]]:
+    """Return each ratio's name, with its value for each packed row of `bits`."""
+    cells: list[tuple[str, Sequence[Decimal | None]]] = []
+    for ratio in decision.ratios:
+        values = ratio.compute_values(decision.front.instance, bits)
+        largest = max((abs(value) for value in values if value), default=Decimal(1))
+        decimals = max(0, text.SIGNIFICANT_DIGIT_COUNT - 1 - largest.adjusted())
+        cells.append(
+            (ratio.name, [x if x is None else text.round_amount(x, decimals) for x in values])
+        )
+    return cells
+
+
 def build_totals_table(instance: Instance, portfolios: Sequence[HighlightedPortfolio]) -> Table:
     """Return a row for each portfolio, with its change from the one that it is compared with."""
     header = ["Portfolio", "What it is", *instance.columns, "Projects", "Better", "Worse"]
@@ -300,8 +315,8 @@ def build_rule_table(instance: Instance) -> Table:
         if rule.lag:
             meaning += f", with a lag of {rule.lag}"
         # An unnamed rule's label only repeats the other two cells.
-        label = f"rule {number}" if rule.label.startswith(f"rule {number} (") else rule.label
-        label = format_constraint_label(label, text.get_display_names(instance))
+        is_named = format_constraint_label(rule.label) == rule.label
+        label = rule.label if is_named else f"rule {number}"
         rows.append([label, meaning, "; ".join(names[member] for member in rule.members)])
     return Table(["Rule", "What it says", "Projects"], rows)
 

@@ -80,6 +80,10 @@ def build_view(decision: Decision, max_row_count: int) -> dict[str, Any]:
         "row_width": row_width,
         "selections": base64.b64encode(zlib.compress(differences.tobytes(), 3)).decode(),
         "columns": _build_column_views(instance, bits),
+        "ratios": [
+            {"name": name, "texts": list(map(tables.format_cell, cells))}
+            for name, cells in tables.list_ratio_cells(decision, bits)
+        ],
         "limits": _build_limit_views(instance, bits, len(rows)),
         "featured": featured_views,
         "projects": projects,

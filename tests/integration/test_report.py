@@ -115,6 +115,7 @@ def test_keyboard_navigation_reaches_whole_front(open_report, decision):
 def test_point_click_selects_compares_and_persists_on_reload(open_report, decision):
     page, front = open_report(decision), decision.front
     row = next(row for row in range(len(front)) if all(row != e.row for e in decision.shortlist))
+    page.locator("#front").scroll_into_view_if_needed()
     box = page.locator(f'#front .points [data-row="{row}"]').bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     assert f"{VALUE}: {front.totals(VALUE)[row]:.2f}" in page.text_content("#tooltip")
@@ -157,7 +158,8 @@ def test_thresholds_filter_and_choice_downloads(open_report, decision):
         page.click("#download-portfolio")
     _, *rows = csv.reader(download.value.path().read_text("utf-8-sig").splitlines())
     assert [row[0] for row in rows] == list(front[1].projects)
-    assert not any(name.startswith("=") for _, name in rows)
+    assert not any(name.startswith("=") for _, name, *_ in rows)
+    assert sum(Decimal(row[3]) for row in rows) == front.totals(VALUE)[1]
 
 
 def test_users_text_stays_text_and_equal_names_differ(open_report, decision):
@@ -273,6 +275,7 @@ def test_chart_zooms_dense_front_and_clips_distant_plan(open_report):
     points = page.locator("#front .points circle")
     assert points.count() < len(front) == 2**11
     assert "Today (off the chart)" in page.text_content("#front")
+    page.locator("#front").scroll_into_view_if_needed()
     chart, cloud = (
         page.locator(selector).bounding_box() for selector in ("#front", "#front .points")
     )
@@ -323,8 +326,8 @@ def create_ten_year_plan():
 
 def test_schedule_shows_yearly_spend_and_carry_over(open_report):
     document = create_ten_year_plan()
-    front, oracle = solve_document(document), PlanOracle(document)
-    page = open_report(front)
+    decision, oracle = mp.decide(solve_document(document), time_limit=60), PlanOracle(document)
+    page, front = open_report(decision), decision.front
     page.click("#card-A")
     plan = {key: (None, entry["start"]) for key, entry in front[0].schedule.items()}
     expected, carried = [], 0

@@ -15,6 +15,7 @@ from moportfolio.core.options import DEFAULT_TIME_LIMIT, DEFAULT_WEIGHT_COUNT
 from moportfolio.core.status import DEFAULT_METHOD
 lazy from moportfolio.analysis.groups import find_grouping
 lazy from moportfolio.analysis.plan_input import read_baseline
+lazy from moportfolio.analysis.ratios import find_ratios
 lazy from moportfolio.api import RESULT_SUFFIXES
 lazy from moportfolio.cli.rendering.progress import open_progress_line
 lazy from moportfolio.cli.rendering.summary import print_summary
@@ -41,6 +42,10 @@ def solve(
     group_by: Annotated[
         list[str] | None,
         typer.Option(metavar="COL", help="Total each featured portfolio by COL; repeatable."),
+    ] = None,
+    ratio: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL/COL", help="Show this ratio for each portfolio; repeatable."),
     ] = None,
     portfolio: Annotated[
         str | None,
@@ -80,6 +85,7 @@ def solve(
     plan_column = current if instance.current is None else None
     has_plan = read_baseline(instance, plan_column) is not None  # Fails before the solve starts.
     groupings = tuple(find_grouping(instance, name) for name in dict.fromkeys(group_by or ()))
+    ratios = find_ratios(instance, ratio or ())
     with open_progress_line() as progress:
         front = mp.solve(
             instance,
@@ -93,7 +99,7 @@ def solve(
             tolerance=max_gap,
         )
     decision = mp.decide(front, plan_column, _compute_analysis_seconds(front, time_limit, has_plan))
-    decision = replace(decision, current_column=current, groupings=groupings)
+    decision = replace(decision, current_column=current, groupings=groupings, ratios=ratios)
     if portfolio is not None and decision.shortlist:
         with prefix_error_location("--portfolio"):
             decision = decision.choose(portfolio)

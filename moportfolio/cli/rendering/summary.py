@@ -18,7 +18,7 @@ from moportfolio.core.text import format_duration
 from moportfolio.portfolio.results.distributions import PERCENTILES
 from moportfolio.report import board, risk_text, text
 from moportfolio.report.schedule_tables import build_budget_table
-from moportfolio.report.tables import Cell, Table, round_cell
+from moportfolio.report.tables import Cell, Table, list_ratio_cells, round_cell
 from moportfolio.report.units import format_heading
 lazy from moportfolio.analysis.decision import Decision
 lazy from moportfolio.portfolio.results.front import Front
@@ -115,6 +115,8 @@ def _build_shortlist_table(decision: Decision) -> Table:
         for key in PERCENTILES if name in profiled_names else ():
             values = decision.distributions.statistics[name][key]
             rows.append([f"  {key.upper()}", *(round_cell(value, column) for value in values)])
+    bits = decision.front.bits[[entry.row for entry in entries]]
+    rows += [[name, *cells] for name, cells in list_ratio_cells(decision, bits)]
     rows.append(
         [f"{text.get_item_noun(instance)}s", *(len(entry.portfolio.projects) for entry in entries)]
     )

@@ -42,6 +42,7 @@ function renderTotals(result, row) {
       today && series.formatRow(today.row),
       today && renderDifference(series.compareRows(row, series, today.row)),
     ]);
+  rows.push(...result.view.ratios.map(({ name, texts }) => [name, html.b({}, texts[row]), today && texts[today.row]]));
   const countChange = `${count > todayCount ? "+" : ""}${formatInteger(count - todayCount)}`;
   rows.push([`${result.noun}s`, html.b({}, formatInteger(count)), formatInteger(todayCount), countChange]);
   const header = ["Total", "This plan", ...(today ? [today.fits ? "Today" : "Today (does not fit)", "Change"] : [])];
@@ -164,5 +165,6 @@ export function renderBoardSection(page) {
     html.div({ class: "halves" }, renderTotals(result, row), renderSpend(result, row)),
     renderMembership(result, row),
     result.groupings.map((grouping, index) => renderGrouping(grouping, row, index)),
+    html.p({ class: "signature" }, html.span({}, "Approved by"), html.span({}, "Date")),
   );
 }

@@ -134,6 +134,7 @@ export function renderPortfolioSummary(page) {
     ),
     html.dl(
       { id: "selected-chances", class: "totals" },
+      result.view.ratios.map(({ name, texts }) => html.div({}, html.dt({}, name), html.dd({}, texts[row]))),
       result.chances.map((series) => html.div({}, html.dt({}, series.name), html.dd({}, series.formatRow(row)))),
     ),
     html.div(
