@@ -14,6 +14,7 @@ STUDIES = {
         "the published design under three rewards, and its ceilings",
     ),
     "start": ("portfolio.start", "search from the agent against search from LP rounding"),
+    "annealing": ("portfolio.annealing", "the annealer with and without the agent's start"),
     "neural": ("portfolio.neural", "the knapsack sets of neural solvers, from --data"),
     "hubs": ("portfolio.hubs", "whether well-linked projects are chosen more"),
     "agent": (

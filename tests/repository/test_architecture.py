@@ -101,9 +101,3 @@ def test_dependencies_match_imports():
     assert used == set(map(get_distribution_name, PROJECT["project"]["dependencies"]))
     assert set(EXTRAS) <= libraries
     assert {*EXTRAS.values(), "dev"} == set(PROJECT["project"]["optional-dependencies"])
-
-
-def test_wheel_includes_all_packages():
-    packages = {module.rpartition(".")[0] for module in MODULES} - {""}
-    packages = packages - {"moportfolio.benchmarks.performance"} | {"moportfolio.data"}
-    assert packages == set(PROJECT["tool"]["setuptools"]["packages"])

@@ -61,6 +61,16 @@ def load_policy(source: PolicySource) -> Policy:
     return resolve_policy(source, KIND, get_parameter_shapes, _SHIPPED_PATH)
 
 
+def select_long_horizon_policy(policy: Policy) -> Policy:
+    """Replace the shipped policy by its variant for many limits; keep any other policy.
+
+    One set of parameters, trained on both kinds of problem, did worse on each.
+    """
+    if policy is not load_policy(None):
+        return policy
+    return resolve_policy(None, KIND, get_parameter_shapes, _LONG_HORIZON_PATH)
+
+
 def get_parameter_shapes(settings: dict[str, Any]) -> Shapes:
     """Return the parameter shapes of the design in a policy's `settings`."""
     design = parse_design(settings)
@@ -125,8 +135,7 @@ def construct_solutions(
     if len(weights) > anchor_count:
         anchors = generate_weight_vectors(anchor_count, problem.objective_count)
     if encoder.extra_step_count:
-        if policy is load_policy(None):  # one set of parameters for both kinds did worse on each
-            policy = resolve_policy(None, KIND, get_parameter_shapes, _LONG_HORIZON_PATH)
+        policy = select_long_horizon_policy(policy)
         repeat_count = 1 + _MAX_REPEATED_CELLS // (cell_count * len(anchors))
         step_count = _QUICK_EXTRA_STEP_COUNT if sample_count == 1 else encoder.extra_step_count
         encoder.extra_step_count = min(step_count, repeat_count)
