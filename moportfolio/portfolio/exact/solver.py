@@ -34,6 +34,7 @@ lazy from moportfolio.portfolio.exact.lp.solver import LpSolver
 lazy from moportfolio.portfolio.relaxation.model import is_supported
 
 _MAX_ROUND_WORK = 20_000_000
+_MIN_DOMINANT_SHARE = 0.6
 _MAX_ENUMERABLE_VARIABLE_COUNT = 1000
 
 
@@ -83,8 +84,10 @@ class ExactSolver:
         while len(context.update_region()):
             if context.deadline.is_expired() or context.archive.is_memory_limit_exceeded:
                 return False
-            self._improve(self._work)
-            if self._gap_filler and not (self._decomposition and len(self._activities) < 2):
+            expects_proof = self._expects_proof()
+            if not (expects_proof and self._structure.is_enumerable):
+                self._improve(self._work)
+            if self._gap_filler and not expects_proof:
                 self._gap_filler.fill_gaps(self._work)
             if not len(rows := context.update_region()):
                 break
@@ -102,6 +105,13 @@ class ExactSolver:
         # A stage that was cut short may have kept another of several tied solutions.
         return not context.deadline.signal[0]
 
+    def _expects_proof(self) -> bool:
+        """Return whether a solver with tight bounds of its own runs, and has most of the work."""
+        if self._decomposition:
+            return len(self._activities) < 2
+        activity = self._activities.get(Role.LP_PROOF)
+        return activity is not None and activity.share > _MIN_DOMINANT_SHARE
+
     def _run_next_activity(self, open_count: int) -> None:
         """Run a round of the activity that would end first in virtual time."""
         archive, parameters = self._context.archive, self._parameters
@@ -111,7 +121,7 @@ class ExactSolver:
 
         def compute_finish_time(role: Role) -> float:
             activity, share = self._activities[role], shares[role]
-            if share > 0.5:  # The leader's long rounds are no reason to run the others first.
+            if share > 0.5:  # The primary role's long rounds are no reason to run the others first.
                 return activity.virtual_time
             return (
                 activity.virtual_time
@@ -158,7 +168,6 @@ class ExactSolver:
         return {kind: work - min(starts.values()) for kind, work in starts.items()}
 
     def _start_solvers(self) -> None:
-        problem = self._context.problem
         for kind in [kind for kind, work in self._start_work.items() if work <= self._work]:
             del self._start_work[kind]
             if kind == SolverKind.LAGRANGIAN:
@@ -188,7 +197,6 @@ class ExactSolver:
         )
 
     def _start_lp_solvers(self) -> None:
-
         context, parameters = self._context, self._parameters
         if not (context.formulation.convex_terms or is_supported(context.problem)):
             return

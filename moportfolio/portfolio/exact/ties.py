@@ -28,4 +28,7 @@ def find_tie_differences(
     with Workers(threads if isinstance(threads, int) else 1, deadline) as workers:
         context = ExactContext(formulation, archive, workers, seeks_ties=True)
         is_proven = ExactSolver(context, None, parameters=parameters).close_region()
-    return formulation.auxiliary.truncate_bits(context.merge_tie_masks()[slots]), is_proven
+    masks = formulation.auxiliary.truncate_bits(context.merge_tie_masks()[slots])
+    if formulation.is_relaxed and masks.any():  # The ties of a relaxation may be infeasible.
+        return np.zeros_like(masks), False
+    return masks, is_proven

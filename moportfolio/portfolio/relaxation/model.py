@@ -8,7 +8,12 @@ from moportfolio.core.bitsets import count_words
 from moportfolio.core.simd import pad_to_lanes
 from moportfolio.portfolio.formulation.convex_terms import Terms, pack_terms
 from moportfolio.portfolio.formulation.presolve import detect_choice_groups
-from moportfolio.portfolio.formulation.problem import Problem, get_sparse_rows, list_links
+from moportfolio.portfolio.formulation.problem import (
+    Problem,
+    get_sparse_rows,
+    list_links,
+    transpose_rows,
+)
 from moportfolio.portfolio.formulation.sparse_rows import build_product_rows, stack_rows
 
 MAX_ROW_COUNT = 256  # that a node grows to by adding sparse rows and cuts
@@ -41,6 +46,8 @@ class LinearModel(NamedTuple):
     sparse_bounds: np.ndarray
     sparse_scales: np.ndarray  # a power of two for each lazy row
     sparse_magnitudes: np.ndarray  # like `magnitudes`
+    variable_offsets: np.ndarray  # CSC offsets of the lazy rows
+    sparse_entries_by_variable: np.ndarray  # (entry_count, 2): row index and coefficient
     terms: Terms
 
 
@@ -105,5 +112,6 @@ def build_linear_model(problem: Problem, terms: Terms | None = None) -> LinearMo
         *rows,
         sparse_scales,
         (3 * means * np.diff(rows.offsets) + np.abs(rows.bounds) + 1) * sparse_scales,
+        *transpose_rows(rows, null_variable + 1),
         terms,
     )

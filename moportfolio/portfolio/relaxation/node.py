@@ -30,7 +30,7 @@ ENTRY_COUNT, BASIC_COUNT, ROW_COUNT, PARENT_DISTANCE, DEPTH = range(5)
 PENALTY, PIVOT, RATIO, VARIABLE, KEY, GROUP, POSITION, IS_ALLOWED = range(8)
 COLUMN = LANE_COUNT
 INELIGIBLE = 1e30  # the PENALTY of an entry that may not enter the basis
-_ROW_ARRAY_COUNT = 5
+_ROWS_OFFSET, _ROW_ARRAY_COUNT = 3 * LANE_COUNT, 5
 
 
 class Node(NamedTuple):
@@ -38,6 +38,7 @@ class Node(NamedTuple):
 
     header: Pointer  # int64
     floors: Pointer  # (objective_count,) the scaled lower bound of each objective
+    ceilings: Pointer  # local bounds with a component above these are left to other nodes
     slacks: Pointer
     multipliers: Pointer  # an objective row's includes the objective's weight
     is_tight: Pointer  # 1 where the row's slack variable is nonbasic
@@ -73,18 +74,19 @@ def compute_max_node_size(model: LinearModel, width: int, entry_count: int) -> i
 
 def _compute_entries_offset(model: LinearModel, width: int) -> int:
     bits_size = (model.null_variable // (64 * LANE_COUNT) + 1) * LANE_COUNT
-    return 2 * LANE_COUNT + _ROW_ARRAY_COUNT * width + bits_size
+    return _ROWS_OFFSET + _ROW_ARRAY_COUNT * width + bits_size
 
 
 @compile_inline
 def open_node(arena: Arena, offset: int) -> Node:
     """Return the node at `offset`. Open it again after its entry count changes."""
     width, stride = arena.width, arena.width + COLUMN
-    header, rows = get_pointer(arena.integers, offset), offset + 2 * LANE_COUNT
+    header, rows = get_pointer(arena.integers, offset), offset + _ROWS_OFFSET
     entries = offset + arena.entries_offset
     return Node(
         header,
         get_pointer(arena.floats, offset + LANE_COUNT),
+        get_pointer(arena.floats, offset + 2 * LANE_COUNT),
         get_pointer(arena.floats, rows),
         get_pointer(arena.floats, rows + width),
         get_pointer(arena.floats, rows + 2 * width),
@@ -101,7 +103,7 @@ def open_node(arena: Arena, offset: int) -> Node:
 @compile_inline
 def get_bits_offset(arena: Arena) -> int:
     """Return where `Node.bits` starts within a node, for callers that need it as an array."""
-    return 2 * LANE_COUNT + _ROW_ARRAY_COUNT * arena.width
+    return _ROWS_OFFSET + _ROW_ARRAY_COUNT * arena.width
 
 
 @compile_inline
@@ -204,6 +206,8 @@ def build_node(
         factor = -float((node.bits[variable >> 6] >> (variable & 63)) & 1)
         source_offset = variable * model_width
         add_multiple(node.slacks, node.slacks, factor, model.columns, source_offset, model_width)
+    for lane in range(LANE_COUNT):
+        node.ceilings[lane] = np.inf
     for objective in range(model.objective_count):
         node.floors[objective] = -model.right_hand_sides[objective]
     node.header[ENTRY_COUNT], node.header[ROW_COUNT] = entry_count, model.row_count

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moportfolio.core.bitsets import count_words
 from moportfolio.core.kernels import compile_callee, compile_inline
 from moportfolio.core.simd import add_multiple, compute_dot, copy_floats, get_pointer
 from moportfolio.portfolio.formulation.convex_terms import (
@@ -34,15 +35,23 @@ _MIN_ROW_VIOLATION = 1e-4  # in mean coefficients
 class SeparationState(NamedTuple):
     """Scratch arrays of one thread."""
 
-    variable_values: np.ndarray  # (null_variable + 1,), zero between calls
+    key_bits: np.ndarray  # the keys at the last call
+    key_activities: np.ndarray  # (sparse row count,) of `key_bits`; integers below 2**53
+    shifts: np.ndarray  # (sparse row count,) what the basic entries add to them
     coefficients: np.ndarray  # (null_variable + 1,), zero between calls
     term_state: TermState
 
 
 def create_separation_state(model: LinearModel) -> SeparationState:
     """Allocate the state for the empty solution."""
-    size = model.null_variable + 1
-    return SeparationState(np.zeros(size), np.zeros(size), create_term_state(model.terms))
+    size, row_count = model.null_variable + 1, len(model.sparse_bounds)
+    return SeparationState(
+        np.zeros(count_words(size), np.int64),
+        np.zeros(row_count),
+        np.zeros(row_count),
+        np.zeros(size),
+        create_term_state(model.terms),
+    )
 
 
 @compile_inline
@@ -66,23 +75,50 @@ def _allocate_row(model: LinearModel, node: Node, workspace: Workspace) -> int:
     return row
 
 
+@compile_inline
+def _add_activities(
+    model: LinearModel, activities: np.ndarray, variable: int, value: float
+) -> None:
+    offsets = get_pointer(model.variable_offsets, variable)
+    entries = get_pointer(model.sparse_entries_by_variable, 0)
+    for index in range(offsets[0], offsets[1]):
+        activities[np.uint64(entries[2 * index])] += value * entries[2 * index + 1]
+
+
+@compile_inline
+def _compute_activities(
+    model: LinearModel, node: Node, workspace: Workspace, state: SeparationState
+) -> None:
+    """Update `key_activities` by the keys that changed, which is exact, and set `shifts`."""
+    for word in range(len(state.key_bits)):
+        difference, variable = state.key_bits[word] ^ node.bits[word], 64 * word
+        state.key_bits[word] = node.bits[word]
+        while difference and variable < 64 * word + 64:
+            if difference & 1:
+                sign = 2 * _get_key_value(node, variable) - 1
+                _add_activities(model, state.key_activities, variable, sign)
+            step = 1 if difference & 255 else 8
+            difference, variable = difference >> step, variable + step
+    for rule in range(len(state.shifts)):
+        state.shifts[rule] = 0.0
+    for position in range(node.header[BASIC_COUNT]):
+        entry, value = get_entry(node, node.basics[position]), workspace.values[position]
+        _add_activities(model, state.shifts, int(entry[VARIABLE]), value)
+        _add_activities(model, state.shifts, int(entry[KEY]), -value)
+
+
 @compile_callee
 def separate_sparse_rows(
     model: LinearModel, node: Node, workspace: Workspace, state: SeparationState
 ) -> tuple[int, bool]:
     """Return the number of sparse rows added, and whether a violated one found no free row."""
-    values, coefficients = state.variable_values, state.coefficients
+    if not len(model.sparse_bounds):
+        return 0, False
+    coefficients, added_count, row = state.coefficients, 0, 0
     offsets, entries = get_pointer(model.sparse_offsets, 0), get_pointer(model.sparse_entries, 0)
-    for position in range(node.header[BASIC_COUNT]):
-        entry = get_entry(node, node.basics[position])
-        values[int(entry[VARIABLE])] += workspace.values[position]
-        values[int(entry[KEY])] -= workspace.values[position]
-    added_count, row = 0, 0
+    _compute_activities(model, node, workspace, state)
     for rule in range(len(model.sparse_bounds)):
-        slack, shift = float(model.sparse_bounds[rule]), 0.0
-        for index in range(offsets[rule], offsets[rule + 1]):
-            slack -= entries[2 * index + 1] * _get_key_value(node, entries[2 * index])
-            shift += entries[2 * index + 1] * values[np.uint64(entries[2 * index])]
+        slack, shift = model.sparse_bounds[rule] - state.key_activities[rule], state.shifts[rule]
         scale = model.sparse_scales[rule]
         if (shift - slack) * scale > _MIN_ROW_VIOLATION:
             row = _allocate_row(model, node, workspace)
@@ -98,9 +134,6 @@ def separate_sparse_rows(
                 coefficients[entries[2 * index]] = 0.0
             node.slacks[row], node.magnitudes[row] = slack * scale, model.sparse_magnitudes[rule]
             added_count += 1
-    for position in range(node.header[BASIC_COUNT]):
-        entry = get_entry(node, node.basics[position])
-        values[int(entry[VARIABLE])] = values[int(entry[KEY])] = 0.0
     return added_count, row < 0
 
 

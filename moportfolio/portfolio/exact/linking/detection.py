@@ -56,12 +56,12 @@ def _detect_components(
     groups = detect_choice_groups(problem)
     is_in_limit = problem.coefficients[:, problem.objective_count :] != 0
     sizes = np.bincount(groups.group_indices)
-    # All of a row but one component is linking, which rejects a budget without a search.
-    if (
-        is_in_limit.sum(axis=0).max(initial=0)
-        > max_linking_count + sizes.max() + max_pattern_count.bit_length()
-    ):
+    # The bound prices a limit only if all its variables are linking, so a long one makes them so.
+    is_long = is_in_limit.sum(axis=0) > sizes.max() + max_pattern_count.bit_length()
+    is_forced = np.bincount(groups.group_indices, is_in_limit[:, is_long].any(axis=1)) > 0
+    if sizes[is_forced].sum() > max_linking_count:
         return None
+    is_forced[0] &= not is_forced.all()  # There must be a component.
     options = _list_options(groups)
     rows = get_sparse_rows(problem).select_rows(~groups.is_implied)
     limit_variables, limit_indices = is_in_limit.nonzero()
@@ -78,7 +78,8 @@ def _detect_components(
         group_rows = entry_rows[offsets[group] : offsets[group + 1]]
         adjacent = sorted(set(group_components[row_groups[group_rows]].tolist()) - {-1})
         members = [group, *(member for index in adjacent for member in components[index])]
-        if adjacent and math.prod(len(options[member]) for member in members) > max_pattern_count:
+        pattern_count = math.prod(len(options[member]) for member in members)
+        if is_forced[group] or (adjacent and pattern_count > max_pattern_count):
             linking_variables += [option for option in options[group] if option != NO_VARIABLE]
             if len(linking_variables) > max_linking_count:
                 return None

@@ -84,45 +84,47 @@ def _is_integral(node: Node, workspace: Workspace, choice_group_count: int) -> b
 @compile_inline
 def _bound_node(
     context: Context, workspace: Workspace, offset: int, choice_group_count: int
-) -> float:
-    """Solve and reduce the node at `offset`. Return its bound gap; a negative one prunes it."""
+) -> tuple[float, float]:
+    """Solve and reduce a node. Return its dual bound and bound gap, negative if it is pruned."""
     arena, model, counters = context.arena, context.model, context.counters
     local_bounds, key_bits = (
         get_pointer(context.local_bounds, 0),
         arena.integers[offset + get_bits_offset(arena) :],
     )
-    node, bound_gap = open_node(arena, offset), 0.0
+    node, dual_bound, bound_gap = open_node(arena, offset), 0.0, 0.0
     binary_group_count = choice_group_count + len(model.link_ends)
     if not propagate_rows(node, binary_group_count):
         counters[WORK] += node.header[ENTRY_COUNT]
-        return -1.0
+        return 0.0, -1.0
     for round_index in range(_MAX_NODE_ROUNDS):
         min_excess = context.min_weighted_sum[0] - compute_dot(
             workspace.weights, node.floors, 0, LANE_COUNT
         )
         cutoff = compute_cutoff(node, workspace.weights, local_bounds, counters[BOUND_COUNT])
+        if cutoff == np.inf:
+            return 0.0, -1.0
         status, iteration_count = run_dual_simplex(
             node, workspace, max(cutoff, min_excess), 20 + 4 * node.width
         )
         size = (node.header[ENTRY_COUNT] + 2 * node.header[BASIC_COUNT] + 8) * node.stride
         counters[WORK] += ((3 + iteration_count) * size >> 5) + (counters[BOUND_COUNT] >> 1)
         if status == CUT_OFF:
-            return -1.0
+            return 0.0, -1.0
         dual_bound = compute_dual_bound(node, workspace.weights, node.multipliers, True)
         bound_gap, is_changed = raise_floors(
             node, workspace.residuals, local_bounds, counters[BOUND_COUNT], dual_bound
         )
         bound_gap = min(bound_gap, dual_bound - min_excess)
         if bound_gap < 0:
-            return -1.0
+            return 0.0, -1.0
         if remove_entries(node, bound_gap, choice_group_count, binary_group_count) == 0:
             offer_solution(context, key_bits)
-            return -1.0
+            return 0.0, -1.0
         node = open_node(arena, offset)
         if round_index == _MAX_NODE_ROUNDS - 1:
             break
         if not is_changed and len(model.sparse_bounds):
-            counters[WORK] += len(model.sparse_entries) >> 2
+            counters[WORK] += (len(model.sparse_bounds) >> 1) + 2 * node.header[BASIC_COUNT]
             is_changed = separate_sparse_rows(model, node, workspace, context.separation)[0] > 0
         if not is_changed and len(model.terms.columns) and round_index < _MAX_CUT_ROUNDS:
             min_violation = _MIN_CUT_VIOLATION * bound_gap + 1e-4
@@ -137,7 +139,7 @@ def _bound_node(
             is_changed = offer_solution(context, key_bits)
         if not is_changed:
             break
-    return bound_gap
+    return dual_bound, bound_gap
 
 
 @compile_callee
@@ -158,7 +160,7 @@ def run_branch_and_bound(context: Context, work_limit: int, node_limit: int) -> 
     ):
         offset = counters[TOP_OFFSET]
         counters[NODE_COUNT] += 1
-        bound_gap = _bound_node(context, workspace, offset, choice_group_count)
+        dual_bound, bound_gap = _bound_node(context, workspace, offset, choice_group_count)
         node = open_node(arena, offset)
         if bound_gap < 0:
             counters[TOP_OFFSET] = offset - node.header[PARENT_DISTANCE]
@@ -167,10 +169,8 @@ def run_branch_and_bound(context: Context, work_limit: int, node_limit: int) -> 
         if offset + 2 * size + arena.width * arena.width > len(arena.floats):
             counters[IS_OVERFLOW] = 1
             return
-        first_floor = second_floor = np.inf
-        if model.objective_count == 2:
-            first_floor, second_floor = find_objective_branch(context, node, workspace, bound_gap)
-        is_variable_branch = max(first_floor, second_floor) == np.inf
+        objective, floor = find_objective_branch(context, node, workspace, dual_bound, bound_gap)
+        is_variable_branch = objective < 0
         first, end, is_key_first = 0, 0, True
         if is_variable_branch:
             index, is_key_first = select_branching_entry(model, node, workspace, choice_group_count)
@@ -187,6 +187,6 @@ def run_branch_and_bound(context: Context, work_limit: int, node_limit: int) -> 
                 forbid_entry(get_entry(child if is_key_first else node, entry_index))
             forbid_key(node if is_key_first else child, first, end)
         else:
-            child.slacks[0] -= first_floor - child.floors[0]
-            node.slacks[1] -= second_floor - node.floors[1]
-            child.floors[0], node.floors[1] = first_floor, second_floor
+            child.slacks[objective] -= floor - child.floors[objective]
+            child.floors[objective] = floor
+            node.ceilings[objective] = floor - model.row_scales[objective]

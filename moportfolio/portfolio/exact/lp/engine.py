@@ -102,13 +102,13 @@ class LpEngine:
         return np.asarray(self.relaxations.bounds - points @ weights.T)
 
     def count_binding_limits(self) -> float:
-        """Return the mean number of limits with a positive multiplier at a root."""
+        """Return the mean number of binding limits at a root; a tight rule counts as a quarter."""
         multipliers = self.relaxations.multipliers[:, self.model.objective_count :]
-        return float((multipliers > 0).sum(axis=1).mean())
+        return max(float((multipliers > 0).sum(axis=1).mean()), self._count_basic_entries() / 4)
 
     def has_large_basis(self) -> bool:
         """Return whether so many rows are tight that nodes are very slow, or cannot hold them."""
-        basic_count = np.mean([root.floats.view(np.int64)[BASIC_COUNT] for root in self.roots])
+        basic_count = self._count_basic_entries()
         is_large = basic_count > 48 and 10 * basic_count > self.entry_count
         return bool(
             is_large
@@ -162,6 +162,11 @@ class LpEngine:
             memory.separation,
             memory.state,
             memory.totals,
+        )
+
+    def _count_basic_entries(self) -> float:
+        return sum(root.floats.view(np.int64).item(BASIC_COUNT) for root in self.roots) / len(
+            self.roots
         )
 
     def _compute_multipliers(self, weights: np.ndarray) -> np.ndarray:

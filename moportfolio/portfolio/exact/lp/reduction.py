@@ -6,6 +6,7 @@ from moportfolio.core.kernels import compile_callee, compile_inline
 from moportfolio.core.simd import (
     LANE_COUNT,
     Pointer,
+    Vector,
     broadcast_value,
     copy_floats,
     get_pointer,
@@ -34,12 +35,19 @@ from moportfolio.portfolio.relaxation.node import (
 
 
 @compile_inline
+def is_above_ceilings(node: Node, bound: Vector) -> bool:
+    """Return whether another node covers every solution that reaches the local `bound`."""
+    return is_any_greater(bound, load_vector(node.ceilings, 0))
+
+
+@compile_inline
 def compute_cutoff(node: Node, weights: Pointer, local_bounds: Pointer, bound_count: int) -> float:
     """Return the smallest weighted excess over the floors that reaches one of `local_bounds`."""
     floors, factors, cutoff = load_vector(node.floors, 0), load_vector(weights, 0), np.inf
     for index in range(bound_count):
-        excess = select_maximum(load_vector(local_bounds, index * LANE_COUNT), floors) - floors
-        cutoff = min(cutoff, sum_lanes(factors * excess))
+        bound = load_vector(local_bounds, index * LANE_COUNT)
+        cost = sum_lanes(factors * (select_maximum(bound, floors) - floors))
+        cutoff = cutoff if is_above_ceilings(node, bound) else min(cutoff, cost)
     return cutoff
 
 
@@ -54,9 +62,10 @@ def raise_floors(
     floors, multipliers = load_vector(node.floors, 0), load_vector(node.multipliers, 0)
     increase, threshold = broadcast_value(np.inf), np.inf
     for index in range(bound_count):
-        excess = select_maximum(load_vector(local_bounds, index * LANE_COUNT), floors) - floors
+        bound = load_vector(local_bounds, index * LANE_COUNT)
+        excess = select_maximum(bound, floors) - floors
         cost = sum_lanes(multipliers * excess)
-        if not cost > dual_bound:
+        if not (cost > dual_bound or is_above_ceilings(node, bound)):
             increase, threshold = select_minimum(increase, excess), min(threshold, cost)
     if not is_any_greater(broadcast_value(np.inf), increase):
         return -1.0, False

@@ -6,6 +6,7 @@ from moportfolio.core.kernels import compile_inline
 from moportfolio.core.simd import (
     LANE_COUNT,
     broadcast_value,
+    get_pointer,
     load_vector,
     sum_lanes,
 )
@@ -13,6 +14,7 @@ from moportfolio.portfolio.exact.lp.context import (
     BOUND_COUNT,
     Context,
 )
+from moportfolio.portfolio.exact.lp.reduction import is_above_ceilings
 from moportfolio.portfolio.relaxation.model import LinearModel
 from moportfolio.portfolio.relaxation.node import (
     BASIC_COUNT,
@@ -93,23 +95,34 @@ def select_branching_entry(
 
 @compile_inline
 def find_objective_branch(
-    context: Context, node: Node, workspace: Workspace, bound_gap: float
-) -> tuple[float, float]:
-    """Return a higher floor for each of two objectives, such that every local bound meets one.
+    context: Context, node: Node, workspace: Workspace, dual_bound: float, bound_gap: float
+) -> tuple[int, float]:
+    """Return an objective and a higher floor for it; -1 if the LP point is near a local bound.
 
-    A floor is infinite unless the LP point lies below all local bounds, between two of them.
+    Each reachable bound votes for the objective in which the LP point falls furthest short of it.
     """
-    first = node.floors[0] + max(workspace.residuals[0], 0.0)
-    second = node.floors[1] + max(workspace.residuals[1], 0.0)
-    first_floor = second_floor = np.inf
+    objective_count, floors = context.model.objective_count, node.floors
+    local_bounds = get_pointer(context.local_bounds, 0)
+    # Both arrays are free between runs of the simplex.
+    levels, votes = workspace.pivot_row, workspace.trial_multipliers
+    for objective in range(objective_count):
+        levels[objective], votes[objective] = np.inf, 0.0
     for index in range(context.counters[BOUND_COUNT]):
-        first_bound, second_bound = context.local_bounds[index, 0], context.local_bounds[index, 1]
-        first_shortfall = max(first_bound - first, 0.0) * node.multipliers[0]
-        second_shortfall = max(second_bound - second, 0.0) * node.multipliers[1]
-        if not first_shortfall + second_shortfall > _MIN_OBJECTIVE_BRANCH_DEPTH * bound_gap:
-            return np.inf, np.inf
-        if first_shortfall > second_shortfall:
-            first_floor = min(first_floor, first_bound)
-        else:
-            second_floor = min(second_floor, second_bound)
-    return first_floor, second_floor
+        if is_above_ceilings(node, load_vector(local_bounds, index * LANE_COUNT)):
+            continue
+        cost, total, largest, best = 0.0, 0.0, 0.0, 0
+        for objective in range(objective_count):
+            excess = max(context.local_bounds[index, objective] - floors[objective], 0.0)
+            shortfall = max(excess - max(workspace.residuals[objective], 0.0), 0.0)
+            shortfall *= node.multipliers[objective]
+            cost, total = cost + excess * node.multipliers[objective], total + shortfall
+            best, largest = objective if shortfall > largest else best, max(shortfall, largest)
+        if cost <= dual_bound:
+            if not total > _MIN_OBJECTIVE_BRANCH_DEPTH * bound_gap:
+                return -1, 0.0
+            levels[best] = min(levels[best], context.local_bounds[index, best])
+            votes[best] += total
+    best = 0
+    for objective in range(objective_count):
+        best = objective if votes[objective] > votes[best] else best
+    return best if votes[best] > 0 else -1, levels[best]

@@ -21,6 +21,7 @@ _MIN_SUBPROBLEM_COUNT, _MAX_SUBPROBLEM_COUNT = 4, 64  # in one round, for any th
 _MAX_SAVED_SIZE = 2**25  # floats in the saved stacks
 # How much a shared root may widen the largest bound gap: of a new job, and of a running one.
 _MAX_GAP_RATIO, _MAX_RUNNING_GAP_RATIO = 1.1, 1.65
+_BOUNDS_PER_JOB = 8
 _SETUP_WORK = 8000
 
 
@@ -56,7 +57,6 @@ class LpSolver:
         self._engine, self._parameters, self._context = engine, parameters, engine.context
         self._job_field, self._select_target = job_field, select_target
         objective_count = engine.model.objective_count
-        self._bounds_per_job = 8 if objective_count <= 2 else 24
         self._jobs: list[Job] = []
         self._target, self._shift = 0.0, np.zeros(objective_count, np.int64)
         self._pass_work = 0
@@ -217,7 +217,7 @@ class LpSolver:
 
     def _assign_jobs(self, rows: np.ndarray) -> np.ndarray:
         """Return the job of each row, regrouping the rows of jobs that have grown too large."""
-        tree, size = self._context.region.tree, self._bounds_per_job
+        tree, size = self._context.region.tree, _BOUNDS_PER_JOB
         indices = tree.fields[rows, self._job_field] + 1  # 0 stands for NO_JOB
         is_regrouped = np.bincount(indices, minlength=len(self._jobs) + 1) > 2 * size
         for index in is_regrouped[1:].nonzero()[0].tolist():
