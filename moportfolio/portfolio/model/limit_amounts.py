@@ -115,7 +115,9 @@ class GroupAmounts:
             name = entry["weight"]
         denominator = table.build_column(name, window, mask if measure == "ratio" else None)
         if not table.is_changes_column(name):  # Its offset keeps every total non-negative.
-            chosen = table.build_chosen_column(name) if table.has_baseline(name) else denominator
+            chosen = (
+                table.sums.build_chosen_column(name) if table.has_baseline(name) else denominator
+            )
             self._validate_denominator(chosen, name)
         return amounts, denominator
 
@@ -126,7 +128,7 @@ class GroupAmounts:
         values, weights = (
             table.get_mean_column(name)
             if table.is_changes_column(name)
-            else table.build_chosen_column(name)
+            else table.sums.build_chosen_column(name)
             for name in (self._name, weight_name)
         )
         # The total of a project alone includes the offset of a count of changes.

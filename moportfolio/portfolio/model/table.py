@@ -1,7 +1,6 @@
 """A document's projects, links and metrics, from which columns are built on demand."""
 
 import copy
-from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain
@@ -9,30 +8,24 @@ from itertools import chain
 import numpy as np
 
 from moportfolio.core.errors import InputError, format_unknown_name, quote_text
-from moportfolio.portfolio.model.cells import THRESHOLD_KEYS, Cells
+from moportfolio.portfolio.model.cells import Cells
 from moportfolio.portfolio.model.columns import Column, combine_columns
 from moportfolio.portfolio.model.funds import FundNetwork, build_fund_network, read_funds
-from moportfolio.portfolio.model.gates import read_gates
 from moportfolio.portfolio.model.grouping import (
-    build_cells,
     convert_cells_to_column,
-    select_cell_groups,
 )
 from moportfolio.portfolio.model.links import Links
-from moportfolio.portfolio.model.matching import Mask, Matcher, intersect_masks
+from moportfolio.portfolio.model.matching import Mask, Matcher
+from moportfolio.portfolio.model.metric_sums import MetricSums
 from moportfolio.portfolio.model.metrics import (
-    Filters,
-    Metric,
     find_rate_problem,
     read_metrics,
     validate_direction,
 )
-from moportfolio.portfolio.model.outcomes import Term, UncertainSum
-from moportfolio.portfolio.model.profiles import Profiles, build_count_profiles, read_profiles
 from moportfolio.portfolio.model.scenarios import MAX_OUTCOME_CELLS, Sample, ScenarioModel
-from moportfolio.portfolio.model.sums import add_baseline, list_baseline_terms, sum_terms
 from moportfolio.portfolio.model.tails import build_tail_column
-from moportfolio.portfolio.model.variables import Choice, read_variables
+from moportfolio.portfolio.model.variable_reading import read_variables
+from moportfolio.portfolio.model.variables import Choice
 from moportfolio.portfolio.schema.amounts import is_quantity
 from moportfolio.portfolio.schema.defaults import CHANGES, COUNT
 from moportfolio.portfolio.schema.document import Document, validate_document
@@ -51,15 +44,14 @@ class Table:
         self.variables = read_variables(document)
         self.matcher = Matcher(document, self.variables)
         self.scenarios = ScenarioModel(document, self.variables, self.matcher)
-        self._gates = read_gates(
-            document, self.variables, self.scenarios.list_correlated_successes()
-        )
-        self._links = Links(document, self.variables, self.get_project_index, self._list_link_keys)
-        self.project_link_ends, self.link_ends = self._links.project_ends, self._links.ends
-        self._profiles: dict[str | None, Profiles] = {}
+        links = Links(document, self.variables, self.get_project_index, self._list_link_keys)
+        self.project_link_ends, self.link_ends = links.project_ends, links.ends
+        self.sums = MetricSums(document, self.matcher, self.scenarios, links, self.has_column)
         self._validate_column_names()
         self.funds = read_funds(document)
-        self.metrics = read_metrics(document, self._list_summable_columns, self._compute_scale)
+        self.metrics = self.sums.metrics = read_metrics(
+            document, self._list_summable_columns, self.sums.compute_scale
+        )
         self.current = self._read_current()
         self._means: dict[tuple[str | None, range | None], Column] = {}
         self._columns: dict[str | None, Column] = {}
@@ -117,7 +109,7 @@ class Table:
         if self.is_changes_column(name):
             return False
         operands = self.metrics[name].operands if name in self.metrics else ()
-        has_own = any(term.profiles.baseline for term in self._list_terms(name, None))
+        has_own = any(term.profiles.baseline for term in self.sums.list_terms(name, None))
         return has_own or any(self.has_baseline(operand) for operand, _ in operands)
 
     def validate_direction(self, name: str | None, side: str, location: Location) -> None:
@@ -157,7 +149,7 @@ class Table:
         if mask is not None and (
             self.has_baseline(name) or (column.offset and not self.is_changes_column(name))
         ):
-            column = self._build_mean_column(name, window, mask)
+            column = self.sums.build_mean_column(name, window, mask)
         elif mask is not None:
             column = column.apply_mask(mask.variables, self.link_ends)
         if metric and metric.tail and column.uncertain_sum:
@@ -185,20 +177,16 @@ class Table:
         if not (self.is_plain_sum(name) or self.get_tail(name)):
             return self.build_column(name, window)
         if (name, window) not in self._means:
-            mean = self._build_mean_column(name, window, None)
+            mean = self.sums.build_mean_column(name, window, None)
             if not is_cached:
                 return mean
             self._means[name, window] = mean
         return self._means[name, window]
 
-    def build_chosen_column(self, name: str | None) -> Column:
-        """Return a plain sum's expected amounts of the chosen projects alone."""
-        return sum_terms(self._list_terms(name, None), None, self.variables, self._links)
-
     def get_cells(self, name: str) -> Cells:
         """Return the cells of a metric that has them."""
         if name not in self._cells:
-            self._cells[name] = self._build_cells(name, None, None)
+            self._cells[name] = self.sums.build_cells(name, None, None)
         return self._cells[name]
 
     @cached_property
@@ -286,65 +274,6 @@ class Table:
                 plan[project_id] = self.variables.parse_choice(project_index, entry)
         return plan
 
-    def _get_profiles(self, name: str | None) -> Profiles:
-        if name not in self._profiles:
-            self._profiles[name] = (
-                read_profiles(
-                    self.document, self.variables, name, self.scenarios.weights, self._gates
-                )
-                if name is not None and self.has_column(name)
-                else build_count_profiles(self.variables)
-            )
-        return self._profiles[name]
-
-    def _compute_scale(self, name: str) -> Fraction:
-        profiles = self._get_profiles(name)
-        totals = profiles.means.astype(object).sum(axis=1)
-        return Fraction(np.abs(totals).max(), profiles.denominator)
-
-    def _apply_filters(self, filters: Filters, mask: Mask | None) -> Mask | None:
-        for name in filters:
-            where = self.metrics[name].entry["where"]
-            mask = intersect_masks(mask, self.matcher.build_mask(where, ("metrics", name, "where")))
-        return mask
-
-    def _list_terms(self, name: str | None, mask: Mask | None) -> list[Term]:
-        """Return the terms of a column, or of the columns that a metric sums."""
-        if name is None:
-            return [Term(self._get_profiles(None), Fraction(1), Fraction(1), mask)]
-        metric = self.metrics.get(name) or Metric({}, {(name, Fraction(1), ()): Fraction(1)}, {})
-        rates = self.document.get("escalation", {})
-        return [
-            Term(
-                self._get_profiles(column),
-                coefficient,
-                factor * (1 + Fraction(rates.get(column, 0))),
-                self._apply_filters(filters, mask),
-            )
-            for (column, factor, filters), coefficient in metric.coefficients.items()
-        ]
-
-    def _build_mean_column(
-        self, name: str | None, window: range | None, mask: Mask | None
-    ) -> Column:
-        terms, constants = self._list_terms(name, mask), self.document.get("constants", {})
-        mean = sum_terms(terms, window, self.variables, self._links)
-        if constant := sum(
-            term.coefficient * Fraction(constants.get(term.profiles.name, 0))
-            for term in terms
-            if window is None and term.mask is None
-        ):
-            zeros = sum_terms([], None, self.variables, self._links)
-            mean = combine_columns([(Fraction(1), mean), (constant, replace(zeros, offset=1))])
-        if baseline_terms := list_baseline_terms(terms, self.variables):
-            baseline = sum_terms(baseline_terms, window, self.variables, self._links)
-            mean = add_baseline(mean, baseline, self.variables)
-            terms += [term._replace(coefficient=-term.coefficient) for term in baseline_terms]
-        if any(term.profiles.is_uncertain for term in terms):
-            mean = replace(mean, uncertain_sum=UncertainSum(self.scenarios, tuple(terms), window))
-            self._validate_outcome_count(name, mean)
-        return mean
-
     def _build_nonlinear_column(self, name: str, window: range | None, mask: Mask | None) -> Column:
         metric, sizes = self.metrics[name], (len(self.variables), len(self.link_ends))
         if "ratio" in metric.entry:
@@ -358,12 +287,12 @@ class Table:
             terms = [
                 (
                     coefficient,
-                    self.build_column(operand, window, self._apply_filters(filters, mask)),
+                    self.build_column(operand, window, self.sums.apply_filters(filters, mask)),
                 )
                 for (operand, filters), coefficient in metric.operands.items()
             ]
             return combine_columns(
-                [(Fraction(1), self._build_mean_column(name, window, mask)), *terms]
+                [(Fraction(1), self.sums.build_mean_column(name, window, mask)), *terms]
             )
         if window is not None and not metric.entry.get("per_period"):
             raise InputError(
@@ -372,7 +301,7 @@ class Table:
             )
         if metric.has_cells:
             is_whole = window is None and mask is None
-            cells = self.get_cells(name) if is_whole else self._build_cells(name, window, mask)
+            cells = self.get_cells(name) if is_whole else self.sums.build_cells(name, window, mask)
             return convert_cells_to_column(cells, *sizes)
         if mask is not None:
             raise InputError(
@@ -381,41 +310,3 @@ class Table:
             )
         fund_count = [fund.id for fund in self.funds].index(metric.entry["drawn_from"])
         return Column.from_part(self.fund_network.select_first_funds(fund_count), *sizes)
-
-    def _build_cells(self, name: str, window: range | None, mask: Mask | None) -> Cells:
-        entry, location, variables = self.metrics[name].entry, ("metrics", name), self.variables
-        own_mask = self.matcher.build_mask(entry.get("where"), (*location, "where"))
-        groups = self.matcher.list_groups(entry.get("for_each"), (*location, "for_each"))
-        groups = select_cell_groups(groups, entry, variables, own_mask.variables)
-        for key in (
-            key for key in ("weights", *THRESHOLD_KEYS) if isinstance(entry.get(key), dict)
-        ):
-            self.matcher.validate_group_names(entry["for_each"], entry[key], (*location, key))
-        windows: dict[int | None, range | None] = {None: None}
-        if entry.get("per_period"):
-            indices = range(len(variables.periods))
-            windows = {x: range(x, x + 1) for x in indices if window is None or x in window}
-        terms = self._list_terms(name, mask)
-        baseline_terms = list_baseline_terms(terms, variables)
-        sums = {
-            index: (
-                sum_terms(terms, periods, variables, self._links),
-                sum_terms(baseline_terms, periods, variables, self._links)
-                if baseline_terms
-                else None,
-            )
-            for index, periods in windows.items()
-        }
-        with locate_errors(self.document, location):
-            return build_cells(entry, groups, sums, variables, self.link_ends)
-
-    def _validate_outcome_count(self, name: str | None, column: Column) -> None:
-        assert column.uncertain_sum is not None
-        scenario_count = len(column.uncertain_sum.get_weights(Sample(0)))
-        if len(self.variables) * scenario_count > MAX_OUTCOME_CELLS:
-            raise InputError(
-                f"{quote_text(name or '')} has {scenario_count:,} scenarios for "
-                f"{len(self.variables):,} projects (counting each option and start), and their "
-                f"product may be at most {MAX_OUTCOME_CELLS:,}. Use at most "
-                f'{MAX_OUTCOME_CELLS // len(self.variables):,} scenarios, or that "sample_count".'
-            )

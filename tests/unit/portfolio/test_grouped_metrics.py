@@ -112,7 +112,7 @@ def test_confidence_limit_matches_enumeration(seed):
     selections = np.array(list(itertools.product([0, 1], repeat=len(rows))))
     is_feasible = (selections @ costs <= 130).sum(axis=1) >= 45
     assert front.status == "complete"
-    assert front[0].totals["m"] == (selections @ values)[is_feasible].max()
+    assert front[0].totals["m"] == int((selections @ values)[is_feasible].max())
     conservative = mp.solve(front.instance.replace_confidence_limits(), threads=1)
     assert (conservative.selections @ costs <= 130).sum() >= 45
 

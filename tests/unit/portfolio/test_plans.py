@@ -8,7 +8,7 @@ from fractions import Fraction
 import pytest
 
 import moportfolio as mp
-from moportfolio.portfolio.model import variables
+from moportfolio.portfolio.model import variable_reading, variables
 from moportfolio.portfolio.results.verification import compute_limit_values
 from moportfolio.portfolio.writers.json_output import write_front_json
 from tests.support.plan_oracle import PlanOracle, decode_portfolio
@@ -221,6 +221,6 @@ def test_list_without_periods_sums_and_discounts():
 
 
 def test_instance_rejects_too_many_variables(monkeypatch):
-    monkeypatch.setattr(variables, "MAX_VARIABLE_COUNT", 5)
+    monkeypatch.setattr(variable_reading, "MAX_VARIABLE_COUNT", 5)
     with pytest.raises(mp.InputError, match="6 combinations"):
         mp.Instance.from_dict(PLAN)
