@@ -16,6 +16,7 @@ from moportfolio.portfolio.formulation.row_reduction import find_dominated_rows,
 from moportfolio.portfolio.formulation.sparse_rows import SparseRows, stack_rows
 
 _MIN_RULE_ENTRY_COUNT = 2000  # below this, rules alone do not repay the presolve
+_MIN_VARIABLE_COUNT = 60  # below this, nor do limits with general coefficients
 _MAX_NEW_DENSE_CELL_COUNT = 2**18
 _MIN_OVERLAP = 2.5  # long rule rows for each variable, from which they are faster as dense limits
 _MIN_LONG_ROW_LENGTH = 12
@@ -62,7 +63,9 @@ def presolve_formulation(formulation: Formulation) -> Formulation:
     magnitudes = np.abs(problem.coefficients[:, limits]).max(axis=0)
     has_many_rules = len(problem.sparse_entries) >= _MIN_RULE_ENTRY_COUNT
     has_sparse_limits = len(problem.sparse_bounds) > problem.rule_count
-    has_tight_limits = may_be_logical(problem.right_hand_sides[limits], magnitudes).any()
+    is_tight = may_be_logical(problem.right_hand_sides[limits], magnitudes)
+    is_small = len(problem.coefficients) < _MIN_VARIABLE_COUNT
+    has_tight_limits = (is_tight & (magnitudes == 1) if is_small else is_tight).any()
     has_overlap = len(problem.sparse_entries) > _MIN_OVERLAP * len(problem.coefficients)
     is_worthwhile = has_sparse_limits or has_many_rules or has_overlap
     # One or two limits are solved fastest as they are.

@@ -16,6 +16,7 @@ from moportfolio.portfolio.search.option_model import build_option_models
 
 _NANOSECONDS_PER_WORK = 6  # about the exact stage's unit
 _FIRST_SWEEP_COUNT, _MIN_FIRST_SWEEP_COUNT = 96, 16
+_SINGLE_SWEEP_COUNT = 256  # of the first run, with one objective
 _FIRST_RUN_WORK = 300_000_000  # nanoseconds if all options are tried; a front needs many runs
 _SWEEP_GROWTH = 1.25
 _MIN_JOB_COUNT, _MAX_JOB_COUNT, _MIN_ROUND_WORK = 4, 64, 8_000_000  # for any thread count
@@ -60,9 +61,10 @@ class AnnealingRounds:
         context.half_space_sources.append(
             lambda: gap.create_half_spaces(self._weights, self._bounds)
         )
-        count = _FIRST_SWEEP_COUNT
+        count = _SINGLE_SWEEP_COUNT
         if context.problem.objective_count > 1:
-            count = min(count, _FIRST_RUN_WORK // int(self._models.integer.option_work.sum()))
+            sweep_work = int(self._models.integer.option_work.sum())
+            count = min(_FIRST_SWEEP_COUNT, _FIRST_RUN_WORK // sweep_work)
         self._first_sweep_count = max(count, _MIN_FIRST_SWEEP_COUNT)
         self._sweep_count, self._job_work = float(self._first_sweep_count), _MIN_ROUND_WORK
         self._max_deficit = _FIRST_DEFICIT
@@ -106,7 +108,9 @@ class AnnealingRounds:
         context, (integer, relaxed, _) = self._context, self._models
         prices, stop, relaxation = job.prices, context.deadline.signal, None
         if job.tolerance is not None:
-            sweep_count = max(self._first_sweep_count, job.schedule.sweep_count // 2)
+            sweep_count = max(
+                min(self._first_sweep_count, _FIRST_SWEEP_COUNT), job.schedule.sweep_count // 2
+            )
             relaxation = solve_relaxation(
                 relaxed, prices, job.start, sweep_count, job.tolerance, stop
             )
