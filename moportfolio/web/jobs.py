@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from moportfolio.core.deadline import CancellationToken
 from moportfolio.core.errors import InputError
 
-type Emit = Callable[[dict[str, Any]], None]
+type Emit = Callable[[dict[str, Any]], bool]  # returns whether the job is its channel's latest
 type Work = Callable[[CancellationToken, Emit], None]
 
 
@@ -45,14 +45,15 @@ class JobRunner:
             if not loop.is_closed():
                 loop.call_soon_threadsafe(lines.put_nowait, line)
 
-        def emit_event(event: dict[str, Any]) -> None:
+        def emit_event(event: dict[str, Any]) -> bool:
             put_line(json.dumps(event, separators=(",", ":"), allow_nan=False) + "\n")
+            return self._jobs.get(channel) is job
 
         def run_work() -> None:
             try:
                 work(job.cancellation, emit_event)
             except InputError as error:
-                emit_event({"type": "error", "message": str(error)})
+                emit_event({"type": "error", "message": error.description})
             except Exception as error:
                 logging.getLogger("moportfolio").exception("The job failed.")
                 emit_event({"type": "error", "message": f"Internal error: {error!r}"})

@@ -1,84 +1,178 @@
-"""What the setup screen shows of a file under a choice of input options."""
+"""What the setup screen and the table of projects show of an input, as JSON."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+import hashlib
+import re
+from contextlib import suppress
+from decimal import Decimal, localcontext
 from typing import Any
 
-import moportfolio as mp
-from moportfolio.core.errors import InputError, escape_control_characters
+from moportfolio.core.errors import InputError, reword_options
 from moportfolio.core.text import format_count
-from moportfolio.formats.values import format_cell
-from moportfolio.portfolio.readers.preview import preview_file
+from moportfolio.formats.tabular.numbers import NumberFormat, find_decimal_mark, parse_column
+from moportfolio.formats.values import MAX_DIGITS
+from moportfolio.portfolio.model.instance import Instance
+from moportfolio.portfolio.readers.objectives import BUDGET_NAME
+from moportfolio.portfolio.readers.spreadsheet.roles import ROLE_KEYWORDS
 from moportfolio.report import text
-from moportfolio.web.what_if import InputKeywords, WhatIf, format_bound
+from moportfolio.web.bounds import BoundSet
+from moportfolio.web.controls import describe_columns, list_limit_groups
+from moportfolio.web.document import WhatIf, list_option_values
+from moportfolio.web.reading import YEARLY_BUDGET_NAME, Input
+from moportfolio.web.row_edits import EditedTable
+from moportfolio.web.table import SourceTable, parse_options
+from moportfolio.web.what_if import AppliedWhatIf
 
-MAX_LISTED_SKIPPED_COUNT = 1000
 MAX_EDITABLE_CELL_COUNT = 20
+_PERIOD_ROLE = re.compile(r"(earliest |latest )?(starts?|end)|today")
+_OWN_CONTROL_KEYS = (BUDGET_NAME, YEARLY_BUDGET_NAME, "max_projects")
 
 
-@contextmanager
-def shorten_error_path(path: Path) -> Iterator[None]:
-    """Name the file in an InputError without its directory, which for an upload is internal."""
+def describe_error(error: InputError) -> dict[str, Any]:
+    """Return an error in the page's words, with its remedies as data."""
+    return {
+        "message": error.description,
+        "resolutions": error.resolutions,
+        "cells": getattr(error, "cells", ())[:MAX_EDITABLE_CELL_COUNT],
+    }
+
+
+def build_table_view(table: SourceTable) -> dict[str, Any]:
+    """Return the cells of the file. The page lays the document's edits over them."""
+    return {
+        "version": _compute_table_version(table),
+        "headings": list(table.columns),
+        "numeric_headings": table.numeric_headings,
+        "key_headings": table.key_headings,
+        "first_row_number": table.first_row_number,
+        "keys": table.keys,
+        "rows": list(zip(*table.texts.values(), strict=True)),
+    }
+
+
+def _compute_table_version(table: SourceTable) -> str:
+    parts = table.digest, table.grid and table.grid.name, table.grid and table.grid.encoding
+    layout = [*table.columns], table.numeric_headings, table.key_headings, table.first_row_number
+    return hashlib.sha256(ascii((parts, layout)).encode()).hexdigest()
+
+
+def build_preview(source: Input) -> dict[str, Any]:
+    """Return the columns as read, with the instance's `summary` or the `error` that prevents it."""
+    view: dict[str, Any] = {"notes": [], "limits": []}
+    edited = instance = None
     try:
-        yield
+        edited = source.load_table()
+        applied = AppliedWhatIf(source, WhatIf())
+        instance = applied.instance
+        view |= _describe_instance(source, applied)
     except InputError as error:
-        directory = escape_control_characters(str(path)).removesuffix(
-            escape_control_characters(path.name)
-        )
-        error.args = (str(error).removeprefix(directory),)
-        raise
-
-
-def build_preview(path: Path, options: InputKeywords) -> dict[str, Any]:
-    """Return the table as read, with the instance's `summary` or the `error` that prevents it."""
-    view: dict[str, Any] = {"notes": [], "skipped": [], "resolutions": [], "cells": []}
-    try:
-        keywords = WhatIf(options=options).build_read_keywords()
-        with shorten_error_path(path):
-            preview = preview_file(path, **keywords)
-            view |= {
-                "table": {
-                    "sheets": preview.sheet_names,
-                    "sheet": preview.sheet,
-                    "columns": preview.columns,
-                    "numeric_columns": preview.numeric_columns,
-                    "row_count": preview.project_count,
-                    "rows": [
-                        [str(number), *map(_format_optional, cells)]
-                        for number, cells in preview.rows
-                    ],
-                },
-                "roles": preview.roles,
-                "suggestions": preview.suggested_options,
-                "notes": preview.notes,
-                "skipped": preview.skipped[:MAX_LISTED_SKIPPED_COUNT],
+        view["error"] = describe_error(error)
+    if edited is None:
+        return view
+    table, skipped = edited.table, _list_skipped_rows(edited, instance)
+    roles = dict.fromkeys(table.key_headings[:1], "id") | table.roles
+    roles |= instance.source.roles if instance else {}
+    sums = _compute_sums(source, edited, skipped)
+    return view | {
+        "table_version": _compute_table_version(table),
+        "sheets": [grid.name for grid in table.grids if grid.name is not None],
+        "sheet": table.grid and table.grid.name,
+        "role_keywords": list(ROLE_KEYWORDS) if table.grid else None,
+        "roles": [
+            {
+                "heading": heading,
+                "role": roles.get(heading),
+                "sum": None
+                if _PERIOD_ROLE.fullmatch(roles.get(heading, ""))
+                else sums.get(heading),
+                "example": _find_example(table, heading, skipped),
             }
-            instance = mp.read(path, **keywords)
-    except InputError as error:
-        # The `cell` option applies to spreadsheets only.
-        cells = () if path.suffix.lower() == ".json" else getattr(error, "cells", ())
-        return view | {
-            "error": str(error),
-            "resolutions": getattr(error, "resolutions", ()),
-            "cells": cells[:MAX_EDITABLE_CELL_COUNT],
-            "is_objective_missing": "there are no objectives" in str(error),
-        }
-    budgets = [limit for limit in instance.limits if limit.label == "the budget"]
+            for heading in table.columns
+        ],
+        "columns": describe_columns(table, instance or _read_without_objectives(source)),
+        "suggestions": table.suggestions,
+        "row_count": edited.row_count,
+        "skipped": list(skipped.items()),
+    }
+
+
+def _read_without_objectives(source: Input) -> Instance | None:
+    """Formulas and funds are offered before any objective is chosen."""
+    with suppress(InputError):
+        return source.read_instance(WhatIf(objectives=[("count", "max")]))
+    return None
+
+
+def _find_example(table: SourceTable, heading: str, skipped: dict[int, str]) -> str:
+    texts = enumerate(table.texts[heading])
+    return next((cell for index, cell in texts if cell and index not in skipped), "")
+
+
+def _describe_instance(source: Input, applied: AppliedWhatIf) -> dict[str, Any]:
+    instance, bounds = applied.instance, BoundSet(applied.base)
     counts = [
         format_count(len(instance.limits), "limit"),
         format_count(len(instance.rules), "rule"),
     ]
-    return view | {
+    stated = {bound.key: bound.format_value(bound.value) for bound in bounds}
+    edit_keys = {
+        (bound.key, bound.side): edit.limit
+        for edit in source.document.bounds
+        if (bound := bounds.find_bound(edit))
+    }
+    # Typed limits are the last entries, and are listed as text.
+    typed = BoundSet(applied.base, len(list_option_values(source.document.options, "limit")))
+    movable = [
+        bound for bound in typed if not (bound.is_added or bound.key.startswith(_OWN_CONTROL_KEYS))
+    ]
+    return {
         "summary": f"{text.format_aim(instance)} It has {text.join_words(counts)}.",
         "objectives": list(instance.objectives.items()),
-        "budget": format_bound(budgets[0], budgets[0].max) if budgets else None,
-        "roles": instance.source.roles or view["roles"],
-        "unused_columns": instance.source.unused_columns,
-        "notes": instance.source.notes,
-        "skipped": instance.source.skipped[:MAX_LISTED_SKIPPED_COUNT],
+        "budget": stated.get(BUDGET_NAME),
+        "max_projects": stated.get("max_projects"),
+        "limits": list_limit_groups(movable, edit_keys),
+        "has_yearly_budget": any(bound.period and bound.side == "max" for bound in movable),
+        "notes": [*instance.source.notes, *applied.warnings],
     }
 
 
-def _format_optional(cell: Any) -> str:
-    return "" if cell is None else format_cell(cell)
+def _list_skipped_rows(edited: EditedTable, instance: Instance | None) -> dict[int, str]:
+    """Return the reason by row index. Every count of rows on the page comes from this mapping."""
+    table, reasons = edited.table, {}
+    file_reasons = {entry.row: reword_options(entry.reason) for entry in table.skipped}
+    for entry in instance.source.skipped if instance else table.skipped:
+        if 0 <= (index := entry.row - table.first_row_number) < edited.row_count:
+            reasons[index] = file_reasons.get(entry.row, entry.reason)
+    for index, edit in edited.edits.items():
+        if edit.state in ("removed", "skipped"):
+            reasons[index] = f"{edit.state} here"
+        elif edit.state == "added" and not any(edit.cells.values()):
+            reasons[index] = "empty"
+        elif edit.state == "kept" and instance is None:
+            reasons.pop(index, None)
+    return dict(sorted(reasons.items()))
+
+
+def _compute_sums(source: Input, edited: EditedTable, skipped: dict[int, str]) -> dict[str, str]:
+    """Return the sum of each numeric column over the rows that are projects."""
+    try:
+        mark = parse_options({"decimal": source.document.options.get("decimal")}).decimal
+    except InputError:  # reported with the instance
+        mark = None
+    table, sums = edited.table, {}
+    amounts = (cell for name in table.numeric_headings for cell in table.columns[name])
+    number_format = NumberFormat(mark or find_decimal_mark(amounts), is_declared=bool(mark))
+    for heading in table.numeric_headings:
+        cells = [
+            item
+            for index, cell in enumerate(edited.get_column(heading))
+            if index not in skipped
+            for item in (cell if isinstance(cell, list) else [cell])
+        ]
+        if any(isinstance(cell, list | dict) for cell in cells):
+            continue
+        column = parse_column(cells, number_format)
+        if not column.errors:
+            with localcontext(prec=4 * MAX_DIGITS):
+                total = round(sum(filter(None, column.values), Decimal()), 6).normalize()
+            sums[heading] = f"{total:,f}"
+    return sums

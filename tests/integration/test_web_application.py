@@ -1,40 +1,42 @@
-"""`moportfolio serve` in a browser, with the numbers on screen checked against enumeration."""
+"""What-ifs in a browser, with the numbers on screen checked against enumeration."""
 
 import json
 import re
-from contextlib import contextmanager
 
 import openpyxl
 import pytest
 
 import moportfolio as mp
+from tests.support.application import (
+    DOCUMENT,
+    MARKUP_NAME,
+    PAUSE_MILLISECONDS,
+    assert_front_matches,
+    assert_solve_matches,
+    click_slowly,
+    compute_front,
+    enter_text,
+    find_trade_offs,
+    force_project,
+    open_application,
+    open_screen,
+    read_edits,
+    save_what_if,
+    type_text,
+    upload_file,
+    wait_for_solve,
+    wait_until_idle,
+)
 from tests.support.browser import (
     launch_browser,
     open_page,
     parse_amount,
-    read_front,
     read_project_ids,
     read_rows,
     read_totals,
     start_server,
 )
-from tests.support.plan_oracle import PlanOracle
 
-MARKUP_NAME = "<img src=x onerror=alert(1)></script><b>Hall</b>"
-COLUMNS = ("id", "name", "cost", "benefit", "risk", "jobs")
-ROWS = [
-    ("bridge", "New bridge", 60, 41, 9, 4),
-    ("school", "School", 35, 52, 5, 9),
-    ("park", "Park", 12, 18, 2, 1),
-    ("hall", MARKUP_NAME, 25, 30, 4, 7),
-    ("clinic", "Clinic", 28, 44, 7, 3),
-]
-DOCUMENT = {
-    "name": "Town plan",
-    "projects": [dict(zip(COLUMNS, row, strict=True)) for row in ROWS],
-    "objectives": {"benefit": "max", "risk": "min"},
-    "budget": 100,
-}
 MULTI_YEAR_DOCUMENT = {
     "periods": [2027, 2028],
     "projects": [project | {"starts": [2027, 2028]} for project in DOCUMENT["projects"][:4]],
@@ -68,80 +70,18 @@ def url(data_directory, input_path):
         yield address
 
 
-@contextmanager
-def open_application(browser, url):
-    with open_page(browser, url.partition("?")[0]) as page:
-        page.goto(url)
-        wait_for_solve(page)
-        yield page
-
-
 @pytest.fixture
-def page(browser, url, input_path):
-    """A new tab on the input file, which no test may modify."""
+def page(browser, url, input_path, data_directory):
+    """A new tab on the input file, which no test may modify, without earlier what-ifs."""
+    for pattern in ("draft.json", "what-if-*.json"):
+        for path in data_directory.rglob(pattern):
+            path.unlink()
     modification_time = input_path.stat().st_mtime_ns
     with open_application(browser, url) as opened:
         yield opened
     assert list(input_path.parent.iterdir()) == [input_path]
     assert input_path.stat().st_mtime_ns == modification_time
     assert input_path.read_text() == json.dumps(DOCUMENT)
-
-
-def wait_for_solve(page):
-    page.wait_for_selector("body[data-screen=session][data-solve=idle]")
-    assert page.text_content("#error") == ""
-
-
-def wait_for_preview(page):
-    page.wait_for_selector(".setup-form[aria-busy=false]")
-
-
-def enter_text(page, selector, text):
-    page.fill(selector, str(text))
-    page.press(selector, "Enter")
-
-
-def force_project(page, project_id, decision):
-    page.fill("#force-search", project_id)
-    page.click(f"#force-0-{decision}")
-    wait_for_solve(page)
-
-
-def save_what_if(page, name):
-    enter_text(page, "#what-if-name", name)
-    page.locator("#saved").get_by_text(name, exact=True).wait_for()
-
-
-def upload_file(page, name, text):
-    page.click(".brand")
-    page.set_input_files("#file", {"name": name, "mimeType": "text/plain", "buffer": text.encode()})
-    wait_for_preview(page)
-
-
-def read_edits(page):
-    return page.locator("#edits .item-name").all_text_contents()
-
-
-def compute_front(document=DOCUMENT, **changes):
-    return sorted(PlanOracle(document | changes).compute_front())
-
-
-def assert_front_matches(page, document=DOCUMENT, **changes):
-    """Assert that the page shows the proven front of `document` with `changes` applied."""
-    oracle, points = PlanOracle(document | changes), []
-    assert page.get_attribute("#status", "class") == "complete"
-    for totals, ids in read_front(page):
-        senses = oracle.data["objectives"].items()
-        points.append(tuple(totals[name] * (1 if sense == "max" else -1) for name, sense in senses))
-        if "periods" not in document:
-            plan = dict.fromkeys(ids, (None, None))
-            assert oracle.is_feasible(plan) and oracle.compute_gains(plan) == points[-1]
-    assert sorted(points) == sorted(oracle.compute_front())
-
-
-def assert_solve_matches(page, document=DOCUMENT, **changes):
-    wait_for_solve(page)
-    assert_front_matches(page, document, **changes)
 
 
 def test_forced_projects_change_front_and_can_be_undone(page):
@@ -155,6 +95,7 @@ def test_forced_projects_change_front_and_can_be_undone(page):
     page.focus("#force-search")
     page.keyboard.press("ControlOrMeta+a")
     page.keyboard.type("school")
+    wait_until_idle(page)
     for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     assert_solve_matches(page, rules=[INCLUDE_BRIDGE, EXCLUDE_SCHOOL])
@@ -216,10 +157,22 @@ def test_sidebar_pins_start_and_scales_yearly_budgets(page):
     ]
     assert [cells[1] for cells in read_rows(page, "#budget-0")] == ["67.5", "36.0"]
 
+    enter_text(page, "#bound-0-1", 10)
+    assert page.get_attribute("#status", "class") == "infeasible"
+    assert (
+        "2028"
+        in page.locator("#obstacles li", has_text=re.compile("park", re.I)).first.inner_text()
+    )
+    page.get_by_label(re.compile("Apply: drop .*park", re.I)).click()
+    assert_solve_matches(
+        page, MULTI_YEAR_DOCUMENT, limits=[pinned["limits"][0] | {"max": [67.5, 10]}]
+    )
+
 
 def test_explanation_states_forcing_cost(page):
     page.press('#project-table [data-project="bridge"]', "Enter")
     page.wait_for_selector("#explanation h3")
+    assert page.inner_text("#project-dialog").count("best portfolio") == 1
     text = page.inner_text("#explanation")
     front, forced_front = compute_front(), compute_front(rules=[INCLUDE_BRIDGE])
     assert "New bridge (bridge) is in no best portfolio." in text
@@ -247,8 +200,7 @@ def test_remedy_moves_limit_of_infeasible_what_if(page):
 def test_remedy_drops_rule_or_forced_choice(page):
     rule = {"name": "one site", "at_most_one": ["bridge", "school"]}
     upload_file(page, "rules.json", json.dumps(DOCUMENT | {"rules": [rule]}))
-    page.click("#confirm-options")
-    wait_for_solve(page)
+    find_trade_offs(page)
     force_project(page, "bridge", "include")
     force_project(page, "school", "include")
     page.get_by_label("Apply: drop the rule (one site)").press("Enter")
@@ -276,20 +228,28 @@ def test_what_ifs_compare_and_persist_across_reload_and_restart(
     }
 
     page.reload()
-    page.wait_for_selector("#what-changed")
+    page.wait_for_selector("#best-totals")
     assert_solve_matches(page, budget=70)
-    page.select_option("#reference", label="Bridge first")
+    # In the same task as the choice, so before the other what-if can have loaded.
+    script = """select => {
+        select.selectedIndex = [...select.options].findIndex(({text}) => text === "Bridge first");
+        select.dispatchEvent(new Event("change"));
+        return document.querySelector("#what-changed > :last-child").textContent;
+    }"""
+    assert page.eval_on_selector("#reference", script) == "Solving “Bridge first”…"
     page.locator("#trade-offs .legend").get_by_text("Bridge first").wait_for()
     best = fronts["Lean year"][-1][0]
     difference = best - fronts["Bridge first"][-1][0]
     assert page.text_content("#best-totals dd").startswith(f"{best} {int(difference):+} ")
     page.click("#undo")
     assert_solve_matches(page)
+    force_project(page, "school", "exclude")
 
     with (
         start_server(data_directory, input_path, "--threads=1", "--time-limit=120") as new_url,
         open_application(browser, new_url) as new_page,
     ):
+        assert_solve_matches(new_page, rules=[EXCLUDE_SCHOOL])
         new_page.locator("#saved").get_by_text("Bridge first").click()
         assert_solve_matches(new_page, rules=[INCLUDE_BRIDGE])
         new_page.click("#compare-all")
@@ -303,7 +263,8 @@ def test_what_ifs_compare_and_persist_across_reload_and_restart(
 
 def test_exports_include_what_if(page, browser, tmp_path):
     force_project(page, "bridge", "include")
-    page.click("#card-B")
+    page.click("#card-A")
+    enter_text(page, "#threshold-1", 17)
     selected_totals, expected_front = read_totals(page), compute_front(rules=[INCLUDE_BRIDGE])
     for name in ("report.html", "report.xlsx", "instance.xlsx", "instance.json"):
         page.click("#export")
@@ -322,42 +283,107 @@ def test_exports_include_what_if(page, browser, tmp_path):
         report.goto(report_url)
         report.wait_for_selector("body[data-ready]")
         assert read_totals(report) == selected_totals
+        assert report.input_value("#threshold-1") == "17"
         assert "What-if: New bridge: forced in." in report.text_content("#record")
         assert_front_matches(report, rules=[INCLUDE_BRIDGE])
 
 
-def test_setup_resolves_ambiguous_cells(page):
-    lines = ["id;cost;benefit;risk", "dam;1,234;45;4", "road;340;tbc;3", "pool;85;31;6"]
-    upload_file(page, "projects.csv", "\n".join([*lines, "Total;;;"]))
-    assert [cells[1] for cells in read_rows(page, "#preview-rows tbody")] == ["dam", "road", "pool"]
-    assert read_rows(page, "#preview-rows thead")[0][:2] == ["Role", "id"]
-    assert read_rows(page, "#preview-skipped")[0][0] == "5"
-    for column in ("benefit", "risk"):
-        page.select_option("#add-objective", label=column)
-        wait_for_preview(page)
-    page.click("#objective-1-min")
-    wait_for_preview(page)
-    assert page.text_content("#cell-editor label") == "Row 3, benefit"
-    enter_text(page, "#cell-0", 72)
-    wait_for_preview(page)
-    enter_text(page, "#option-budget", 1400)
-    wait_for_preview(page)
-    assert page.locator("#confirm-options").count() == 0
-    page.get_by_role("button", name="It is 1234").click()
-    page.click("#confirm-options")
-    rows = [("dam", 1234, 45, 4), ("road", 340, 72, 3), ("pool", 85, 31, 6)]
-    projects = [dict(zip(lines[0].split(";"), row, strict=True)) for row in rows]
-    assert_solve_matches(page, projects=projects, budget=1400)
-
-
-def test_setup_offers_duplicate_ids_as_options(page):
-    upload_file(page, "options.csv", "id,option,cost,benefit\na,full,9,7\na,half,4,5\nb,full,5,3")
-    page.select_option("#add-objective", label="benefit")
-    wait_for_preview(page)
-    assert read_rows(page, "#preview-rows thead")[0][2] == "option"
-    page.click("#confirm-options")
+def test_yearly_bounds_take_numbers_typed_with_tab_and_pauses(page):
+    page.click(".brand")
+    page.click("#example-multi-year")
     wait_for_solve(page)
-    assert read_totals(page)["benefit"] == 7 + 3
+    page.focus("#bound-0-0")
+    page.keyboard.press("ControlOrMeta+a")
+    for text in ("500", "400", "410"):
+        page.keyboard.type(text, delay=60)
+        page.keyboard.press("Tab")
+        page.wait_for_timeout(PAUSE_MILLISECONDS)
+    wait_for_solve(page)
+    assert [cells[1] for cells in read_rows(page, "#budget-0")][:3] == ["500", "400", "410"]
+
+
+def test_click_after_typing_applies_both(page):
+    page.fill("#force-search", "bridge")
+    type_text(page, "#bound-0-0", 90)
+    click_slowly(page, "#force-0-include")
+    assert_solve_matches(page, budget=90, rules=[INCLUDE_BRIDGE])
+
+    page.fill("#what-if-name", "Typed")
+    type_text(page, "#new-limit", "jobs >= 5")
+    click_slowly(page, "#save")
+    page.wait_for_selector("#saved [aria-current]")
+    assert read_edits(page)[-1] == "New limit: jobs >= 5"
+
+    type_text(page, "#bound-0-0", 80)
+    click_slowly(page, "#export")
+    with page.expect_download() as download:
+        page.click('[data-format="instance.json"]')
+    assert json.loads(download.value.path().read_text())["budget"] == 80
+
+
+def test_typed_numbers_step_and_shares_show_in_percent(page):
+    for typed, expected in [("1 000", "990"), ("900,5", "890.5"), ("1.2k", "1,190")]:
+        type_text(page, "#bound-0-0", typed)
+        click_slowly(page, "#limit-0-down")
+        wait_for_solve(page)
+        assert page.input_value("#bound-0-0") == expected
+    enter_text(page, "#bound-0-0", "12 apples")
+    assert "is not a number" in page.text_content("#toast")
+    assert page.input_value("#bound-0-0") == "1,190"
+
+    enter_text(page, "#new-limit", "share of cost <= 50% where id=school")
+    enter_text(page, "#bound-1-0", 30)
+    assert page.input_value("#bound-1-0") == "30%"
+    share = {"column": "cost", "measure": "share", "where": {"id": "school"}, "max": 0.3}
+    assert_solve_matches(page, budget=1190, limits=[share])
+    enter_text(page, "#threshold-0", "120M")
+    assert page.input_value("#threshold-0") == "120,000,000"
+
+
+def test_moved_limit_outlasts_removal_of_earlier_limit(page):
+    enter_text(page, "#new-limit", "jobs >= 3")
+    enter_text(page, "#new-limit", "jobs >= 5")
+    enter_text(page, "#bound-2-0", 12)
+    page.get_by_label("Take back: New limit: jobs >= 3").click()
+    assert_solve_matches(page, limits=[{"column": "jobs", "min": 12}])
+
+
+def test_compare_all_reports_unreadable_what_if_and_keeps_export(page, data_directory):
+    force_project(page, "bridge", "include")
+    save_what_if(page, "Bridge")
+    (path,) = data_directory.rglob("what-if-*.json")
+    entry = json.loads(path.read_text())
+    for index, limit in enumerate(["gone <= 1", *(f"jobs <= {count}" for count in range(40))]):
+        other = entry | {"name": limit, "what_if": entry["what_if"] | {"limits": [limit]}}
+        path.with_name(f"what-if-{index}.json").write_text(json.dumps(other))
+    page.reload()
+    wait_for_solve(page)
+    page.click("#compare-all")
+    page.locator("#what-if-table tbody tr").nth(42).wait_for()
+    rows = {name: cells for name, *cells in read_rows(page, "#what-if-table")}
+    assert '"gone"' in rows["gone <= 1"][0] and rows["jobs <= 39"][0] == "Proven"
+    page.keyboard.press("Escape")
+    page.click("#export")
+    with page.expect_download() as download:
+        page.click('[data-format="report.html"]')
+    assert "New bridge: forced in" in download.value.path().read_text()
+
+
+def test_priority_list_and_group_totals_follow_what_if(page):
+    projects = [
+        project | {"ward": "ab"[index % 2]} for index, project in enumerate(DOCUMENT["projects"])
+    ]
+    upload_file(page, "wards.json", json.dumps(DOCUMENT | {"projects": projects}))
+    find_trade_offs(page)
+    force_project(page, "clinic", "exclude")
+    page.select_option("#group-by", label="ward")
+    wait_for_solve(page)
+    page.press("#front", "Home")
+    assert [cells[0] for cells in read_rows(page, "#board")][-2:] == ["a", "b"]
+    page.select_option("#rank-by", label="Strictly by benefit")
+    page.click("#rank")
+    page.wait_for_selector("#priority-list [data-project]")
+    assert read_project_ids(page, "#priority-list")[:2] == ["school", "bridge"]
 
 
 def test_tabs_keep_separate_what_ifs(page, url):
@@ -389,7 +415,9 @@ def test_markup_in_names_stays_text(page):
     assert page.locator('img, b:text-is("Hall")').count() == 0
 
 
-@pytest.mark.parametrize("kind", ["basic", "multi-year", "uncertain", "manufacturer"])
+@pytest.mark.parametrize(
+    "kind", ["basic", "multi-year", "uncertain", "funded", "assets", "manufacturer"]
+)
 def test_examples_open_and_fit_phone_viewport(page, kind):
     page.set_viewport_size({"width": 390, "height": 800})
     page.click(".brand")
@@ -400,7 +428,10 @@ def test_examples_open_and_fit_phone_viewport(page, kind):
     wait_for_solve(page)
     assert page.get_attribute("#status", "class") == "complete"
     assert parse_amount(page.text_content("#best-totals b")) > 0
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    for screen in ("results", "setup", "projects"):
+        open_screen(page, screen)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        assert not re.search(r"--[a-z]", page.inner_text("body"))
 
 
 def test_long_solve_shows_progress_and_keeps_result_on_stop(page, tmp_path):
@@ -412,3 +443,24 @@ def test_long_solve_shows_progress_and_keeps_result_on_stop(page, tmp_path):
     wait_for_solve(page)
     assert page.get_attribute("#status", "class") == "partial"
     assert page.is_visible("#search-longer") and page.locator("#front .points circle").count() > 0
+
+
+def test_firefox_edits_cell_and_solves(url):
+    # Firefox cannot emulate media features, or report requests as `open_page` needs.
+    media = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
+    with launch_browser("firefox-esr") as firefox:
+        page = firefox.new_page(**media)
+        page.goto(f"{url}#start")
+        page.click("#example-basic")
+        wait_for_solve(page)
+        open_screen(page, "projects")
+        type_text(page, '[aria-label="risk, row 2"]', 77)
+        find_trade_offs(page)
+        assert page.get_attribute("#status", "class") == "complete"
+        assert "1 row edited" in page.text_content("#record")
+        type_text(page, "#bound-0-0", 9)
+        click_slowly(page, "#export")
+        page.wait_for_selector("#export-dialog")
+        wait_for_solve(page)
+        assert len(read_edits(page)) == 1
+        firefox.close()

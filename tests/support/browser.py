@@ -1,4 +1,4 @@
-"""Drives pages in the system's Chromium, and reads what they show."""
+"""Drives pages in the system's Chromium or Firefox, and reads what they show."""
 
 import os
 import re
@@ -13,17 +13,20 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 # Generous, since a first solve may have to compile.
-TIMEOUT_MILLISECONDS = 90_000
+TIMEOUT_MILLISECONDS = int(os.environ.get("BROWSER_TIMEOUT_MILLISECONDS", "90000"))
 
 
 @contextmanager
-def launch_browser():
-    executable = shutil.which("chromium")
+def launch_browser(name="chromium"):
+    executable = shutil.which(name)
     if not (executable or os.environ.get("CI")):
-        pytest.skip("chromium is not on the path")
-    assert executable, "CI must install chromium"
+        pytest.skip(f"{name} is not on the path")
+    assert executable, f"CI must install {name}"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable)
+        if name == "chromium":
+            yield playwright.chromium.launch(executable_path=executable)
+        else:  # This channel drives an unmodified Firefox, through WebDriver BiDi.
+            yield playwright.firefox.launch(executable_path=executable, channel="moz-firefox")
 
 
 @contextmanager
@@ -71,7 +74,7 @@ def read_project_ids(page, selector):
 
 
 def parse_amount(text):
-    return Decimal(text.split()[0].replace(",", ""))
+    return Decimal(re.sub(r"[,$€£]", "", text.split()[0]))
 
 
 def read_totals(page, selector="#selected-totals"):

@@ -31,8 +31,7 @@ def serve_application(
     seed: solving.Seed = 0,
     threads: solving.Threads = None,
 ) -> None:
-    """Open the web application, to ask "what if?" in a browser on this computer."""
-
+    """Open the web application: set up, edit and adopt a plan in a browser on this computer."""
     SolveOptions(time_limit=time_limit, seed=seed, threads=1 if threads is None else threads)
     input_options = dict(read.keywords)
     if file is None and input_options:

@@ -1,10 +1,8 @@
-// Requests to the local server, and the helpers that all screens of the application share.
-
-import { html, renderButton, renderSelect, renderThemeButton, setChildren } from "#report/dom.js";
+// Requests to the local server.
 
 const ACCESS_TOKEN = new URLSearchParams(location.search).get("token");
 export const DISCONNECTED_MESSAGE =
-  "The application does not answer. Start it again with “moportfolio serve” and open the address that it prints.";
+  "The application does not answer. Start it again, and open the address that it prints. Your work is kept.";
 
 /** Send a request. `body` is a file or a JSON value. Throws an Error with the server's message. */
 export async function sendRequest(method, path, body, signal) {
@@ -35,96 +33,21 @@ export async function* readEvents(response) {
   }
 }
 
-/** Show a message at the bottom of the window until it is dismissed or replaced. */
-export function showToast(message, ...actions) {
-  document.getElementById("toast")?.remove();
-  const toast = html.div(
-    { id: "toast", role: "alert", class: "screen" },
-    html.span({}, message),
-    actions,
-    renderButton("Dismiss"),
+/** A canonical text of a JSON value, equal for values that differ only in the order of keys. */
+export const formatKey = (value) =>
+  JSON.stringify(value, (_, item) =>
+    item?.constructor === Object
+      ? Object.fromEntries(Object.entries(item).sort(([first], [second]) => (first < second ? -1 : 1)))
+      : item,
   );
-  toast.addEventListener("click", ({ target }) => target.closest("button") && toast.remove());
-  document.body.append(toast);
+
+/** Keep `value` for a reload of this tab. The server has all but the undo history, so a full store is no error. */
+export function storeTabState(key, value) {
+  try {
+    sessionStorage.setItem(key, JSON.stringify(value));
+  } catch {
+    sessionStorage.removeItem(key);
+  }
 }
 
-addEventListener("unhandledrejection", (event) => {
-  event.preventDefault();
-  if (event.reason.name !== "AbortError") showToast(event.reason.message);
-});
-
-export function showScreen(name, masthead, ...content) {
-  const brand = html.a({ class: "brand", href: "#start", title: "Open another file" }, "moportfolio");
-  setChildren(
-    document.getElementById("screen"),
-    html.div({ class: "masthead screen" }, brand, masthead, renderThemeButton()),
-    content,
-  );
-  document.body.dataset.screen = name;
-}
-
-export function renderForm(attributes, onSubmit, ...children) {
-  return html.form(
-    {
-      ...attributes,
-      onsubmit(event) {
-        event.preventDefault();
-        onSubmit();
-      },
-    },
-    children,
-  );
-}
-
-/** A labelled text input. `onChange` receives the trimmed text. */
-export function renderTextField(id, label, value, onChange, placeholder) {
-  return html.label(
-    { class: "field" },
-    html.span({}, label),
-    html.input({
-      id,
-      value,
-      placeholder,
-      autocomplete: "off",
-      onchange: ({ target }) => onChange(target.value.trim()),
-    }),
-  );
-}
-
-/** The objectives, each with its direction, and a select that adds one. `onChange` receives a list of [column, sense]. */
-export function renderObjectiveEditor(objectives, columns, onChange, minCount) {
-  const unused = columns.filter((column) => !objectives.some(([name]) => name === column));
-  const renderObjective = ([name, sense], index) =>
-    html.li(
-      {},
-      html.span({ class: "item-name" }, name),
-      html.span(
-        { class: "segments", role: "group", "aria-label": name },
-        [
-          ["max", "Most"],
-          ["min", "Least"],
-        ].map(([value, label]) =>
-          renderButton(label, () => onChange(objectives.with(index, [name, value])), {
-            id: `objective-${index}-${value}`,
-            "aria-pressed": String(sense === value),
-          }),
-        ),
-      ),
-      renderButton("×", () => onChange(objectives.toSpliced(index, 1)), {
-        class: "remove",
-        "aria-label": `Remove the objective ${name}`,
-        disabled: objectives.length <= minCount,
-      }),
-    );
-  return [
-    html.ul({ class: "items", id: "objectives" }, objectives.map(renderObjective)),
-    unused.length > 0 &&
-      renderSelect(
-        "add-objective",
-        "Add an objective",
-        [[null, "Choose a column…"], ...unused.map((name) => [name, name])],
-        null,
-        (name) => onChange([...objectives, [name, "max"]]),
-      ),
-  ];
-}
+export const loadTabState = (key) => JSON.parse(sessionStorage.getItem(key));

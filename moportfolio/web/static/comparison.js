@@ -5,7 +5,9 @@ import { getDefaultRow } from "#report/page.js";
 import { renderChangeGroups, renderDifference } from "#report/portfolio.js";
 import { listChanges } from "#report/result.js";
 import { renderTable } from "#report/tables.js";
-import { ORIGINAL_NAME } from "#web/session.js";
+import { EMPTY_WHAT_IF } from "#web/session.js";
+
+export const ORIGINAL_NAME = "The original";
 
 /** Return the row of `target` that corresponds to `row` of `source`: the same kind of card, else the nearest point. */
 export function matchRow(source, row, target) {
@@ -68,7 +70,8 @@ function renderDifferences(page) {
 
 export function renderChangeBanner(session) {
   const { page } = session;
-  if (!page.reference) return null;
+  const reference = session.findReference();
+  if (!reference) return null;
   const options = session.listReferences().map(({ id, name }) => [id, name]);
   return html.div(
     { id: "what-changed", class: "panel" },
@@ -77,47 +80,64 @@ export function renderChangeBanner(session) {
       html.h2({}, "What changed"),
       html.div(
         { class: "controls inline" },
-        renderSelect("reference", "against", options, page.reference.id, (id) => session.selectReference(id)),
+        renderSelect("reference", "against", options, reference.id, (id) => session.selectReference(id)),
       ),
     ),
-    page.bindToSelection(html.div({ class: "differences" }), renderDifferences),
+    page.reference
+      ? page.bindToSelection(html.div({ class: "differences" }), renderDifferences)
+      : html.p(
+          { class: reference.errorMessage ? "worse" : "note" },
+          reference.errorMessage ?? `Solving “${reference.name}”…`,
+        ),
   );
 }
 
+/** `outcomes` has a Result or an Error for each of the first `entries`. */
+function renderComparisonTable(entries, outcomes) {
+  const results = outcomes.filter((outcome) => !(outcome instanceof Error));
+  const objectives = [
+    ...new Map(
+      results.flatMap((result) => result.objectives).map((series) => [formatBestLabel(series), series]),
+    ).values(),
+  ];
+  const original = outcomes[0].rowCount > 0 && outcomes[0];
+  const renderBest = (result, objective) => {
+    const [series, originalSeries] = [findObjective(result, objective), original && findObjective(original, objective)];
+    if (!series || !result.rowCount) return "";
+    const row = result.findBestRow(series);
+    const difference = originalSeries && series.compareRows(row, originalSeries, original.findBestRow(originalSeries));
+    return [series.formatRow(row), difference?.tone && html.div({}, renderDifference(difference))];
+  };
+  const renderCells = (outcome) =>
+    outcome instanceof Error
+      ? [html.span({ class: "worse" }, outcome.message)]
+      : [
+          outcome.view.status.label,
+          formatInteger(outcome.view.front_size),
+          ...objectives.map((objective) => renderBest(outcome, objective)),
+        ];
+  return renderTable("what-if-table", {
+    header: ["What-if", "Result", "Trade-offs", ...objectives.map(formatBestLabel)],
+    numeric: [false, false],
+    rows: outcomes.map((outcome, index) => [entries[index].name, ...renderCells(outcome)]),
+  });
+}
+
 export async function openComparisonDialog(session) {
-  const entries = [{ name: ORIGINAL_NAME, what_if: session.original }, ...session.saved];
+  const entries = [{ name: ORIGINAL_NAME, what_if: EMPTY_WHAT_IF }, ...session.saved];
   const content = html.div({}, html.p({ class: "note" }, "Solving each what-if…"));
-  const dialog = openDialog("comparison-dialog", "All what-ifs", content);
-  const results = [];
+  const abortController = new AbortController();
+  openDialog("comparison-dialog", "All what-ifs", content).addEventListener("close", () => abortController.abort());
+  const outcomes = [];
   for (const entry of entries) {
-    if (!dialog.open) return;
-    results.push(await session.loadResult(entry.what_if, "comparison"));
-    const objectives = [
-      ...new Map(
-        results.flatMap((result) => result.objectives).map((series) => [formatBestLabel(series), series]),
-      ).values(),
-    ];
-    const renderBest = (result, objective) => {
-      const [series, original] = [findObjective(result, objective), findObjective(results[0], objective)];
-      if (!series || !result.rowCount) return "";
-      const row = result.findBestRow(series);
-      const difference =
-        original && results[0].rowCount > 0 && series.compareRows(row, original, results[0].findBestRow(original));
-      return [series.formatRow(row), difference?.tone && html.div({}, renderDifference(difference))];
-    };
+    outcomes.push(
+      await session.loadResult(entry.what_if, "comparison", abortController.signal).catch((error) => error),
+    );
+    if (abortController.signal.aborted) return;
     setChildren(
       content,
-      renderTable("what-if-table", {
-        header: ["What-if", "Result", "Trade-offs", ...objectives.map(formatBestLabel)],
-        numeric: [false, false],
-        rows: results.map((result, index) => [
-          entries[index].name,
-          result.view.status.label,
-          formatInteger(result.view.front_size),
-          ...objectives.map((objective) => renderBest(result, objective)),
-        ]),
-      }),
-      results.length < entries.length && html.p({ class: "note" }, `Solving ${entries[results.length].name}…`),
+      renderComparisonTable(entries, outcomes),
+      outcomes.length < entries.length && html.p({ class: "note" }, `Solving ${entries[outcomes.length].name}…`),
     );
   }
 }

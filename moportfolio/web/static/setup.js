@@ -1,313 +1,424 @@
-// The screen that chooses how a file is read, beside a preview of the result.
+// The screen that says how a file is read and what the plan should achieve. Every change is stored at once.
 
+import { truncateText } from "#report/dom.js";
 import {
-  formatCount,
-  formatInteger,
-  getFocusedField,
-  html,
+  openFilterBuilder,
+  openFormulaBuilder,
+  openFundBuilder,
+  openLimitBuilder,
+  openScoreBuilder,
+} from "#web/builders.js";
+import {
+  listOptions,
+  removeSeparators,
   renderButton,
-  renderSelect,
-  setChildren,
-  truncateText,
-} from "#report/dom.js";
-import { renderOverflow, renderTable } from "#report/tables.js";
-import {
-  renderForm,
+  renderCheckbox,
+  renderInput,
+  renderLimitGroups,
+  renderNumberField,
   renderObjectiveEditor,
+  renderRemoveButton,
+  renderSelect,
   renderTextField,
-  requestJson,
-  sendRequest,
-  showScreen,
-  showToast,
-} from "#web/api.js";
-import { openWorkspace } from "#web/application.js";
+} from "#web/controls.js";
+import { setRowState } from "#web/edits.js";
+import { renderOutcome } from "#web/outcome.js";
+import { renderPlanSelect } from "#web/plans.js";
+import { renderRoleTable } from "#web/roles.js";
+import { renderFileInput } from "#web/upload.js";
+import { ui } from "#web/view.js";
 
-const SUGGESTION_LABELS = {
-  periods: (years) => `Plan by year (${years})`,
-  uncertain: (columns) => `Treat ${columns.join(", ")} as uncertain`,
+const VISIBLE_SKIPPED_COUNT = 8;
+const TIMINGS = [
+  "every year from its start",
+  "every year after it ends",
+  "fixed years",
+  "until it starts",
+  "until it ends",
+];
+// Options that have no control of their own here, but that a remedy or the command line may have set.
+const OTHER_OPTION_LABELS = {
+  include: "Always in",
+  exclude: "Never in",
+  ignore: "Passed over",
+  skip_rows: "Skipped title row",
+  keep_rows: "Kept row",
+  cell: "Typed cell",
+  tags: "Tags",
 };
 
-export class SetupScreen {
-  constructor(workspace) {
-    this.workspace = workspace;
-    this.options = workspace.options;
-    this.requestCount = 0;
-    this.form = html.div({ class: "setup-form panel" });
-    this.preview = html.div({ id: "preview" });
-  }
+const renderPanel = (id, heading, ...children) => ui.section({ id, class: "panel" }, ui.h2({}, heading), children);
+const bindOption = (store, name) => [
+  store.document.options[name] ?? null,
+  (value) => store.setOptions({ [name]: value }),
+];
+const addOptionValue = (store, name) => (text) =>
+  text && store.setOptions({ [name]: [...store.listOptionValues(name), text] });
 
-  async showScreen() {
-    await this.updateOptions({});
-    showScreen(
-      "setup",
-      html.span({ class: "spacer file-name" }, this.workspace.name),
-      html.main(
-        {},
-        html.h1({}, "What should the plan achieve?"),
-        html.div({ class: "setup" }, this.form, this.preview),
-      ),
+function renderOptionSelect(store, name, label, options) {
+  const [selected, onChange] = bindOption(store, name);
+  const isListed = options.some(([value]) => value === selected);
+  return renderSelect(
+    `option-${name}`,
+    label,
+    isListed ? options : [...options, [selected, selected]],
+    selected,
+    onChange,
+  );
+}
+
+function renderOptionNumber(store, name, label, placeholder, convertText = removeSeparators) {
+  const [value, onChange] = bindOption(store, name);
+  return renderNumberField(`option-${name}`, label, value, (text) => onChange(text && convertText(text)), {
+    placeholder,
+  });
+}
+
+/** The values of a repeatable option, each editable as text. */
+function renderOptionValues(store, name, label) {
+  const replaceValue = (previous, text) =>
+    store.setOptions({
+      [name]: store
+        .listOptionValues(name)
+        .map((value) => (value === previous ? text : value))
+        .filter(Boolean),
+    });
+  const renderValue = (value, index) =>
+    ui.li(
+      { "data-key": value },
+      renderInput(`${name}-${index}`, value, (text) => replaceValue(value, text), {
+        "aria-label": `${label} ${index + 1}`,
+      }),
+      renderRemoveButton(`Remove ${value}`, () => replaceValue(value, "")),
     );
-    if (this.workspace.has_outdated_rows)
-      showToast(
-        "The file has changed, so the rows that were skipped or kept, and the numbers that were typed, no longer apply.",
-      );
-  }
+  return ui.ul({ id: `${name}-list`, class: "items values" }, store.listOptionValues(name).map(renderValue));
+}
 
-  /** Merge `changes` into the input options, where an empty value removes an option, and read the file again. */
-  async updateOptions(changes) {
-    const isSet = (value) => value !== "" && value !== null && value !== false && value.length !== 0;
-    this.options = Object.fromEntries(
-      Object.entries({ ...this.options, ...changes }).filter(([, value]) => isSet(value)),
-    );
-    const requestNumber = ++this.requestCount;
-    this.form.ariaBusy = "true";
-    const preview = await requestJson("POST", `workspaces/${this.workspace.id}/preview`, { options: this.options });
-    if (requestNumber !== this.requestCount) return;
-    this.form.ariaBusy = "false";
-    this.table = preview.table ?? this.table;
-    this.renderForm(preview);
-    setChildren(this.preview, this.renderOutcome(preview), preview.table && this.renderRows(preview));
-  }
+/** `openBuilder(onAdd)` writes a value from plain controls; the field beside it takes one as text. */
+function renderOptionList(store, name, label, openBuilder) {
+  const addValue = addOptionValue(store, name);
+  return [
+    renderOptionValues(store, name, label),
+    ui.div(
+      { id: `${name}-adder`, class: "inline-form" },
+      renderButton(`Add a ${label}…`, () => openBuilder(addValue), { id: `add-${name}` }),
+      renderInput(`option-${name}`, "", addValue, { placeholder: "or type one", "aria-label": `A new ${label}` }),
+    ),
+  ];
+}
 
-  async confirmOptions() {
-    await sendRequest("PUT", `workspaces/${this.workspace.id}/options`, { options: this.options });
-    document.getElementById("toast")?.remove();
-    await openWorkspace(this.workspace.id);
-  }
+function renderObjectives(store) {
+  const {
+    preview,
+    document: { options },
+  } = store;
+  const typed = ["max", "min"].flatMap((sense) => store.listOptionValues(`${sense}imize`).map((name) => [name, sense]));
+  const chosen = [...(options.objectives ?? []), ...typed];
+  const setObjectives = (objectives) => store.setOptions({ objectives, maximize: null, minimize: null });
+  return renderPanel(
+    "setup-objectives",
+    "Objectives",
+    renderObjectiveEditor(
+      chosen.length ? chosen : (preview.objectives ?? []),
+      [...preview.columns.objectives, ...preview.columns.labels.map((name) => [name, "max"])],
+      setObjectives,
+      0,
+    ),
+    ui.h3({}, "Formulas, to use as objectives or in limits"),
+    renderOptionList(store, "metric", "formula", (onAdd) =>
+      openFormulaBuilder(preview.columns, preview.columns.funds, onAdd),
+    ),
+  );
+}
 
-  renderForm(preview) {
-    const { options } = this;
-    const { sheets = [], sheet, columns = [], numeric_columns: numericColumns = [] } = this.table ?? {};
-    const setOption = (name) => (value) => this.updateOptions({ [name]: value });
-    const renderColumnSelect = (name, label, names, emptyLabel) =>
+function renderYearlyBudget(store) {
+  const { amounts, carry_over: carriesOver } = store.document.yearly_budget;
+  const updateBudget = (change) =>
+    store.updateDocument(({ yearly_budget: budget }) => ({ yearly_budget: { ...budget, ...change(budget) } }));
+  const setAmount = (period, text) =>
+    updateBudget((budget) => ({
+      amounts: Object.fromEntries(Object.entries({ ...budget.amounts, [period]: text }).filter(([, value]) => value)),
+    }));
+  const renderYear = (period, index) =>
+    renderNumberField(`year-${index}`, period, amounts[period], (text) => setAmount(period, text), {
+      placeholder: "No cap",
+    });
+  return [
+    ui.h3({}, "A budget for each year"),
+    ui.div({ id: "yearly-budget", class: "field-grid narrow" }, store.preview.columns.periods.map(renderYear)),
+    renderCheckbox("carry-over", "What a year does not spend carries over", carriesOver, (isChecked) =>
+      updateBudget(() => ({ carry_over: isChecked })),
+    ),
+  ];
+}
+
+function renderLimits(store) {
+  const { columns, limits, budget, max_projects: maxProjects } = store.preview;
+  const hasOwnBudget = Object.keys(store.document.yearly_budget.amounts).length > 0;
+  return renderPanel(
+    "setup-limits",
+    "Budget and limits",
+    ui.div(
+      { id: "budget-fields", class: "field-grid" },
+      renderOptionSelect(store, "cost", "Cost column", listOptions(columns.amounts, "As in the file")),
+      renderOptionNumber(store, "budget", "Budget in all", budget ?? "None"),
+      renderOptionNumber(store, "max_projects", "Most projects to choose", maxProjects ?? "Any number"),
+    ),
+    ui.div(
+      { id: "year-fields" },
+      columns.periods.length > 0 && (hasOwnBudget || !store.preview.has_yearly_budget) && renderYearlyBudget(store),
+    ),
+    renderLimitGroups(
+      limits,
+      () => store.document.bounds,
+      (bounds) => store.updateDocument(() => ({ bounds })),
+    ),
+    renderOptionList(store, "limit", "limit", (onAdd) => openLimitBuilder(columns, onAdd)),
+    ui.h3({}, "Funds, drawn in this order"),
+    renderOptionList(store, "fund", "fund", (onAdd) => openFundBuilder(columns, onAdd)),
+  );
+}
+
+/** Return the value and the setter of `column` in an option whose values read "COLUMN=VALUE". */
+function bindColumnOption(store, name, column) {
+  const isOwn = (entry) => entry.startsWith(`${column}=`);
+  const setValue = (value) =>
+    store.setOptions({
+      [name]: [
+        ...store.listOptionValues(name).filter((entry) => !isOwn(entry)),
+        ...(value ? [`${column}=${value}`] : []),
+      ],
+    });
+  return [
+    store
+      .listOptionValues(name)
+      .find(isOwn)
+      ?.slice(column.length + 1) ?? null,
+    setValue,
+  ];
+}
+
+function renderYears(store) {
+  const { periods, summable } = store.preview.columns;
+  const renderTiming = (column, index) =>
+    ui.div(
+      { class: "field-grid" },
       renderSelect(
-        `option-${name}`,
-        label,
-        [[null, emptyLabel], ...names.map((column) => [column, column])],
-        options[name] ?? null,
-        setOption(name),
-      );
-    const renderText = (name, label, placeholder) =>
-      renderTextField(`option-${name}`, label, options[name], setOption(name), placeholder);
-    const renderLines = (name, label, placeholder) =>
-      html.label(
-        { class: "field" },
-        html.span({}, label),
-        html.textarea(
-          {
-            id: `option-${name}`,
-            rows: 2,
-            placeholder,
-            onchange: ({ target }) =>
-              setOption(name)(
-                target.value
-                  .split("\n")
-                  .map((line) => line.trim())
-                  .filter(Boolean),
-              ),
-          },
-          [options[name] ?? []].flat().join("\n"),
-        ),
-      );
-    // Text that is typed while a preview loads must survive the redraw.
-    const { id: focusedId, value: typedText } = getFocusedField().matches("input:not([type=checkbox]), textarea")
-      ? getFocusedField()
-      : {};
-    const objectiveColumns = [...new Set([...numericColumns, "count", ...columns])];
-    setChildren(
-      this.form,
-      sheets.length > 1 &&
-        renderSelect(
-          "option-sheet",
-          "Sheet",
-          sheets.map((name) => [name, name]),
-          sheet,
-          (name) => {
-            this.options = {};
-            this.updateOptions({ sheet: name });
-          },
-        ),
-      html.h3({}, "Objectives"),
-      renderObjectiveEditor(
-        options.objectives ?? preview.objectives ?? [],
-        objectiveColumns,
-        setOption("objectives"),
-        0,
+        `timing-${index}`,
+        `${column} falls`,
+        listOptions(TIMINGS, "As in the file"),
+        ...bindColumnOption(store, "timing", column),
       ),
-      html.h3({}, "Limits"),
-      renderColumnSelect("cost", "Cost column", [...new Set([...numericColumns, ...columns])], "As in the file"),
-      renderText("budget", "Budget", preview.budget ?? "None"),
-      renderText("max_projects", "Most projects to choose", "Any number"),
-      renderLines("limit", "Other limits, one on each line", "cost <= 500 where region=North"),
-      html.h3({}, "Today's plan"),
-      renderColumnSelect("current", "Column that marks it", columns, "None, or as in the file"),
-      html.details(
-        { open: this.isExpanded, ontoggle: ({ target }) => (this.isExpanded = target.open) },
-        html.summary({}, "More ways to read the file"),
-        renderColumnSelect("id", "Column of ids", columns, "Automatic"),
-        renderColumnSelect("option_column", "Column that names the alternatives of one id", columns, "None"),
-        renderLines("role", "What a column is", "Length=duration"),
-        renderLines("where", "Keep only rows with", "status=approved"),
-        renderLines("metric", "Formulas to use as columns", "net = benefit - cost"),
-        renderLines("score", "Numbers for ratings", "rating:Red=5,Amber=3,Green=1"),
-        renderText("periods", "Years of the plan", "2027-2031"),
-        renderTextField(
-          "option-slip",
-          "Years by which a project may slip",
-          options.slip,
-          (text) => setOption("slip")(/^\d+$/.test(text) ? Number(text) : text),
-          "0",
-        ),
-        renderText("encoding", "Text encoding", "Detected"),
-        html.label(
-          { class: "check" },
-          html.input({
-            id: "option-skip_incomplete",
-            type: "checkbox",
-            checked: Boolean(options.skip_incomplete),
-            onchange: ({ target }) => setOption("skip_incomplete")(target.checked),
-          }),
-          "Leave out projects that lack a needed number",
-        ),
-        renderButton(
-          "Reset all choices",
-          () => {
-            this.options = {};
-            this.updateOptions({});
-          },
-          { id: "reset-options" },
-        ),
+      renderNumberField(
+        `escalation-${index}`,
+        "and rises each year by",
+        ...bindColumnOption(store, "escalation", column),
+        { isShare: true, placeholder: "As in the file" },
       ),
     );
-    if (focusedId && getFocusedField().id === focusedId) {
-      getFocusedField().value = "";
-      getFocusedField().value = typedText;
-    }
-  }
+  return renderPanel(
+    "setup-years",
+    "Years",
+    ui.div(
+      { class: "field-grid" },
+      renderTextField(
+        "option-periods",
+        "First and last year",
+        ...bindOption(store, "periods"),
+        periods.length ? `${periods[0]}-${periods.at(-1)}` : "Such as 2027-2031",
+      ),
+      periods.length > 0 &&
+        renderOptionNumber(store, "slip", "Years that a project may slip", "As in the file", Number),
+    ),
+    periods.length > 0 &&
+      store.preview.role_keywords &&
+      ui.details({}, ui.summary({}, "Timing and inflation of each column"), summable.map(renderTiming)),
+  );
+}
 
-  renderOutcome({ error, resolutions, cells, suggestions, summary, is_objective_missing: isObjectiveMissing }) {
-    const applyResolution = (changes) =>
-      this.updateOptions(
-        Object.fromEntries(
-          Object.entries(changes).map(([name, value]) => [
-            name,
-            Array.isArray(value) ? [...[this.options[name] ?? []].flat(), ...value] : value,
-          ]),
-        ),
-      );
-    const message = isObjectiveMissing
-      ? "Add one objective or more, such as the most benefit and the least risk."
-      : (error ?? summary);
-    return html.div(
-      { id: "outcome", class: error && !isObjectiveMissing ? "callout problem" : "callout", role: "status" },
-      html.p({}, message),
-      cells.length > 0 && this.renderCellEditor(cells),
-      html.div(
-        { class: "controls" },
-        resolutions.map(([label, changes]) =>
-          renderButton(label, () => applyResolution(changes), { class: "resolution" }),
-        ),
-        Object.entries(suggestions ?? {})
-          .filter(([name]) => !(name in this.options))
-          .map(([name, value]) =>
-            renderButton(SUGGESTION_LABELS[name](value), () => applyResolution({ [name]: value }), {
-              class: "suggestion",
-            }),
-          ),
-        !error &&
-          renderButton("Find the best trade-offs", () => this.confirmOptions(), {
-            id: "confirm-options",
-            class: "primary",
-          }),
-      ),
-    );
-  }
-
-  /** An input for each of `cells`, a list of [row, column, text]. The values go to the `cell` option, never to the file. */
-  renderCellEditor(cells) {
-    const inputs = cells.map(([, , text], index) =>
-      html.input({ id: `cell-${index}`, inputmode: "decimal", autocomplete: "off", placeholder: text || "empty" }),
-    );
-    const applyOverrides = () => {
-      const overrides = cells
-        .map(([row, column], index) => [`${row}:${column}=`, inputs[index].value.trim()])
-        .filter(([, value]) => value !== "");
-      const earlier = [this.options.cell ?? []]
-        .flat()
-        .filter((entry) => !overrides.some(([prefix]) => entry.startsWith(prefix)));
-      this.updateOptions({ cell: [...earlier, ...overrides.map((parts) => parts.join(""))] });
-    };
-    return renderForm(
-      { id: "cell-editor", class: "controls" },
-      applyOverrides,
-      cells.map(([row, column], index) =>
-        html.label({ class: "field" }, html.span({}, `Row ${row}, ${column}`), inputs[index]),
-      ),
-      html.button({ id: "apply-cells" }, cells.length > 1 ? "Use these numbers" : "Use this number"),
-    );
-  }
-
-  renderRows({ table, notes, skipped, roles, unused_columns: unusedColumns = [] }) {
-    const header = ["Row", ...table.columns];
-    const numeric = header.map((name) => table.numeric_columns.includes(name));
-    return [
-      notes.length > 0 && [
-        html.h3({}, "How it was read"),
-        html.ul(
-          { id: "notes", class: "note" },
-          notes.map((note) => html.li({}, note)),
-        ),
+function renderUncertainty(store) {
+  const { columns, suggestions } = store.preview;
+  const chosen = store.listOptionValues("uncertain");
+  const names = [...new Set([...(suggestions.uncertain ?? []), ...chosen])].sort();
+  const inFile = columns.uncertain.filter((name) => !names.includes(name) && columns.summable.includes(name));
+  const toggleColumn = (name, isChecked) =>
+    store.setOptions({
+      uncertain: [
+        ...store.listOptionValues("uncertain").filter((other) => other !== name),
+        ...(isChecked ? [name] : []),
       ],
-      unusedColumns.length > 0 &&
-        html.p(
-          { id: "unused-columns", class: "note" },
-          `Not used: ${unusedColumns.map((name) => truncateText(name, 40)).join(", ")}.`,
-        ),
-      html.h3(
-        {},
-        `${table.rows.length < table.row_count ? `The first ${formatInteger(table.rows.length)} of ` : ""}${formatCount(table.row_count, "row")} read`,
+    });
+  return renderPanel(
+    "setup-uncertainty",
+    "Uncertainty",
+    names.map((name, index) =>
+      renderCheckbox(
+        index ? `uncertain-${index}` : "option-uncertain",
+        `Use the estimates of ${name}`,
+        chosen.includes(name),
+        (isChecked) => toggleColumn(name, isChecked),
       ),
-      html.div(
-        { id: "preview-rows", class: "table", tabindex: 0 },
-        html.table(
+    ),
+    ui.p(
+      { class: "note" },
+      inFile.length > 0 && `The file makes ${inFile.join(" and ")} uncertain. `,
+      names.length + inFile.length > 0
+        ? "The worst outcomes of an uncertain column can be an objective or a limit."
+        : "Give columns the roles low and high, or chance of success, to plan for a bad case.",
+    ),
+  );
+}
+
+function renderToday(store) {
+  const { document: stored, preview } = store;
+  const removePlan = (name) =>
+    store.updateDocument(({ plans, current_plan: current }) => ({
+      plans: plans.filter((plan) => plan.name !== name),
+      current_plan: current === name ? null : current,
+    }));
+  return renderPanel(
+    "setup-today",
+    "Today's plan",
+    ui.div(
+      { class: "field-grid" },
+      renderOptionSelect(
+        store,
+        "current",
+        "Column that marks it",
+        listOptions(
+          preview.roles.map(({ heading }) => heading),
+          "None, or as in the file",
+        ),
+      ),
+      stored.plans.length > 0 &&
+        renderPlanSelect(stored, (name) => store.updateDocument(() => ({ current_plan: name }))),
+    ),
+    ui.ul(
+      { class: "items" },
+      stored.plans.map(({ name, date }) =>
+        ui.li(
           {},
-          html.thead(
-            {},
-            html.tr(
-              {},
-              header.map((name, index) => html.th({ class: numeric[index] && "number" }, truncateText(name, 40))),
-            ),
-            roles &&
-              html.tr(
-                { id: "column-roles", class: "note" },
-                header.map((name, index) =>
-                  html.td(
-                    { class: numeric[index] && "number" },
-                    index ? (Object.hasOwn(roles, name) ? roles[name] : "–") : "Role",
-                  ),
-                ),
-              ),
-          ),
-          html.tbody(
-            {},
-            table.rows.map((cells) =>
-              html.tr(
-                {},
-                cells.map((cell, index) => html.td({ class: numeric[index] && "number" }, truncateText(cell, 40))),
-              ),
-            ),
-          ),
+          ui.span({ class: "item-name" }, name, ui.small({}, date)),
+          renderRemoveButton(`Delete the plan ${name}`, () => removePlan(name)),
         ),
       ),
-      skipped.length > 0 && [
-        html.h3({}, `${formatCount(skipped.length, "row")} skipped`),
-        html.div(
-          { id: "preview-skipped" },
-          renderOverflow(skipped, 8, (rows) =>
-            renderTable(null, { header: ["Row", "Why", "What it holds"], rows, numeric: [false, false, false] }),
+    ),
+  );
+}
+
+function renderRows(workspace) {
+  const { store } = workspace;
+  const { preview, table } = store;
+  const renderSkipped = ([index, reason]) =>
+    ui.tr(
+      {},
+      ui.td({}, table.first_row_number + index),
+      ui.td({}, reason),
+      ui.td({}, truncateText(table.rows[index]?.filter(Boolean).slice(0, 3).join(", ") ?? "", 60)),
+      ui.td(
+        {},
+        table.rows[index]?.some(Boolean) &&
+          renderButton("Keep", () => setRowState(store, table.keys[index], true), {
+            "aria-label": `Keep row ${table.first_row_number + index}`,
+          }),
+      ),
+    );
+  return renderPanel(
+    "setup-rows",
+    "Rows",
+    preview.skipped.length > 0 &&
+      ui.table(
+        { id: "preview-skipped" },
+        ui.thead(
+          {},
+          ui.tr(
+            {},
+            ["Row", "Left out", "What it holds", ""].map((name) => ui.th({}, name)),
           ),
         ),
-      ],
-    ];
-  }
+        ui.tbody({}, preview.skipped.slice(0, VISIBLE_SKIPPED_COUNT).map(renderSkipped)),
+      ),
+    ui.p({ id: "row-link" }, ui.a({ href: `#${workspace.id}/projects` }, "See, edit, skip or keep any row")),
+    renderCheckbox(
+      "option-skip_incomplete",
+      "Leave out projects that lack a needed number",
+      ...bindOption(store, "skip_incomplete"),
+    ),
+    renderOptionList(store, "where", "filter", (onAdd) => openFilterBuilder(preview.columns, onAdd)),
+    renderOptionList(store, "score", "rating scale", (onAdd) => openScoreBuilder(preview.columns, onAdd)),
+  );
+}
+
+function renderFile(workspace) {
+  const { store } = workspace;
+  const { sheets = [], sheet, notes } = store.preview;
+  const resetChoices = (options) =>
+    store.updateDocument(() => ({ options, bounds: [], yearly_budget: { amounts: {}, carry_over: false } }));
+  return renderPanel(
+    "setup-file",
+    "The file",
+    ui.ul(
+      { id: "notes", class: "note" },
+      notes.map((note) => ui.li({}, note)),
+    ),
+    ui.div(
+      { id: "file-fields", class: "field-grid" },
+      sheets.length > 1 &&
+        renderSelect("option-sheet", "Sheet of projects", listOptions(sheets), sheet, (name) =>
+          resetChoices({ sheet: name }),
+        ),
+      renderOptionSelect(store, "decimal", "Decimal mark", [
+        [null, "Detected"],
+        [".", "Point: 1,200.50"],
+        [",", "Comma: 1.200,50"],
+      ]),
+      renderOptionSelect(store, "outflows", "Spending is typed as", [
+        [null, "Detected"],
+        ["positive", "Positive amounts"],
+        ["negative", "Negative amounts"],
+      ]),
+      renderTextField("option-encoding", "Text encoding", ...bindOption(store, "encoding"), "Detected"),
+    ),
+    Object.entries(OTHER_OPTION_LABELS).map(
+      ([name, label]) =>
+        store.listOptionValues(name).length > 0 && [ui.h3({}, label), renderOptionValues(store, name, label)],
+    ),
+    ui.div(
+      { id: "file-actions", class: "controls" },
+      ui.label({ class: "button" }, "Replace with a newer version", renderFileInput("replace-file", workspace.id)),
+      renderButton("Reset all choices", () => resetChoices({}), { id: "reset-options" }),
+    ),
+  );
+}
+
+export function renderSetup(workspace) {
+  const { store } = workspace;
+  if (!store.preview) return ui.p({ class: "note" }, "Reading the file…");
+  const hasTable = Boolean(store.preview.roles);
+  return [
+    renderOutcome(workspace),
+    ui.div(
+      { class: "setup setup-form", "aria-busy": String(store.isBusy) },
+      ui.div(
+        {},
+        hasTable
+          ? [
+              renderObjectives(store),
+              renderYears(store),
+              renderLimits(store),
+              renderUncertainty(store),
+              renderToday(store),
+            ]
+          : renderFile(workspace),
+      ),
+      ui.div(
+        {},
+        hasTable && [
+          renderPanel("setup-columns", "Columns", renderRoleTable(store)),
+          renderRows(workspace),
+          renderFile(workspace),
+        ],
+      ),
+    ),
+  ];
 }

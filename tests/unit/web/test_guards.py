@@ -9,7 +9,7 @@ import pytest
 import uvicorn
 
 import moportfolio as mp
-from moportfolio.web.routes import MAX_JSON_BYTES, MAX_UPLOAD_BYTES
+from moportfolio.web.routes import MAX_DOCUMENT_BYTES, MAX_JSON_BYTES, MAX_UPLOAD_BYTES
 from moportfolio.web.server import run_server
 from tests.support.browser import TIMEOUT_MILLISECONDS, start_server
 
@@ -148,12 +148,29 @@ def test_upload_stays_in_workspace(client, directory):
 
 def test_server_rejects_oversized_body_without_storing(client):
     before, upload_path = client.get_start(), "/api/workspaces?name=large.csv"
-    for path, max_bytes in [(upload_path, MAX_UPLOAD_BYTES), ("/api/stop", MAX_JSON_BYTES)]:
+    workspace = f"/api/workspaces/{before['initial_workspace']}"
+    for method, path, max_bytes in [
+        ("POST", upload_path, MAX_UPLOAD_BYTES),
+        ("PUT", f"{workspace}/file", MAX_UPLOAD_BYTES),
+        ("PUT", f"{workspace}/document", MAX_DOCUMENT_BYTES),
+        ("POST", "/api/stop", MAX_JSON_BYTES),
+    ]:
         headers = {"Content-Length": str(max_bytes + 1)}
-        assert client.get_status("POST", path, headers=headers) == 413
+        assert client.get_status(method, path, headers=headers) == 413
     chunks = (bytes(10**6) for _ in range(MAX_UPLOAD_BYTES // 10**6 + 1))
     assert client.get_status("POST", upload_path, chunks) == 413
     assert client.get_start() == before
+
+
+def test_aborted_upload_stores_and_prints_nothing(tmp_path):
+    # `start_server` asserts that the server's standard error is empty.
+    with start_server(tmp_path) as url:
+        client = Client(url)
+        with closing(HTTPConnection(client.host, client.port)) as connection:
+            headers = {"Authorization": f"Bearer {client.token}", "Content-Length": "1000"}
+            connection.request("POST", "/api/workspaces?name=cut.csv", b"id,cost", headers)
+            client.get_start()
+        assert client.get_start()["workspaces"] == []
 
 
 def test_malformed_body_error_names_field(client):
