@@ -26,7 +26,8 @@ def add_disjunctions(
     range_indices: list[int] = []
     summands: list[int] = []
     defining_ranges = []
-    previous_start, previous_end, inputs = -1, 0, ()
+    inputs: tuple[int, ...] = ()
+    previous_start, previous_end = -1, 0
     for index, (start, end) in enumerate(zip(starts.tolist(), ends.tolist(), strict=True)):
         if start != previous_start:
             inputs, previous_end = (), start

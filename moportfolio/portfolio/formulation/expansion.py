@@ -147,7 +147,7 @@ class Expander:
             variable_count, period_count = network.costs.shape
             demands = np.zeros((variable_count, len(network.shares), period_count), object)
             demands[np.arange(variable_count), network.class_indices] = network.costs
-            demands = demands.reshape(variable_count, -1) * network.share_denominator * multiplier
+            demands = demands.reshape(variable_count, -1) * multiplier
             supplies = multiply_integers(network.supplies.ravel(), multiplier)
             expansion.terms.append(ExactTerm(demands, supplies, np.ones(1, np.int64), 1, network))
             return

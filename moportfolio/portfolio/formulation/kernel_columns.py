@@ -78,7 +78,8 @@ def scale_limits(
 ) -> tuple[list[LimitRow], dict[Limit, list[CutPool]]]:
     """Return the rows that some selection could violate, and the limits that they only relax."""
     instance = expander.instance
-    rows, everything = [], Support.from_counts(instance.variable_count, len(instance.link_ends))
+    rows: list[LimitRow] = []
+    everything = Support.from_counts(instance.variable_count, len(instance.link_ends))
     relaxed: dict[Limit, list[CutPool]] = {}
     for limit in limits:
         for side in (side for side in SIDES if limit.get_bound(side) is not None):

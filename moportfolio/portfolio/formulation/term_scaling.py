@@ -38,6 +38,7 @@ def scale_expansion(expansion: Expansion, variables: Variables, round_down: bool
     for term in expansion.terms:
         arrays += [term.coefficients, term.constants]
         magnitude = sum_magnitudes(np.abs(term.coefficients).max(axis=1))
+        magnitude *= term.network.share_denominator if term.network else 1
         # A mean and a deviation from it take up to three times the largest magnitude.
         size += 3 * (magnitude + compute_max_magnitude(term.constants)) * max(term.total_weight, 1)
     exact = np.concatenate([narrow_integers(array).ravel() for array in arrays])
@@ -51,7 +52,9 @@ def scale_expansion(expansion: Expansion, variables: Variables, round_down: bool
             coefficients=coefficients.reshape(term.coefficients.shape), constants=constants
         )
         if term.network is not None:
-            terms.append(FlowTerm(-1, term.coefficients, constants, term.network))
+            # Multiplying after the scaling keeps every share of a demand an integer.
+            demands = term.coefficients * term.network.share_denominator
+            terms.append(FlowTerm(-1, demands, constants, term.network))
             continue
         is_quantile = term.total_weight < 0
         slopes, intercept = (

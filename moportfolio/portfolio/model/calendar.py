@@ -59,5 +59,7 @@ def list_dated_amounts(value: Any, start_index: int, period_count: int) -> list[
     if kind == "until_start":
         return (amounts if isinstance(amounts, list) else [amounts] * period_count)[:first]
     end = first + value["life"] if "life" in value else period_count
-    counted = amounts[first:end] if isinstance(amounts, list) else [amounts] * (end - first)
-    return [0] * first + counted if counted else []
+    counted: list[Number] = (
+        amounts[first:end] if isinstance(amounts, list) else [amounts] * (end - first)
+    )
+    return [*[0] * first, *counted] if counted else []

@@ -145,7 +145,7 @@ def build_fund_network(
 def _validate_eligibility(
     document: Document, variables: Variables, is_eligible: np.ndarray, costs: np.ndarray
 ) -> None:
-    for index in np.flatnonzero((costs < 0).any(axis=1)):
+    for index in np.flatnonzero((costs < 0).any(axis=1)).tolist():
         location = variables.alternatives[variables.alternative_indices[index]].get_location("cost")
         error_message = "funds cannot pay a negative cost. Put income into another column."
         raise create_input_error(document, location, error_message)

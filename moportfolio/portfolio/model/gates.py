@@ -45,7 +45,7 @@ def read_gates(
 
 
 def _list_members(entry: Document) -> list[str]:
-    return entry.get("requires", entry.get("after", []))
+    return list(entry.get("requires") or entry.get("after") or ())
 
 
 class _GateReader:
@@ -69,7 +69,8 @@ class _GateReader:
 
     def add_rule(self, entry: Document) -> None:
         """Add a rule, after those of its predecessors."""
-        project_id, gate = entry["project"], {}
+        project_id = entry["project"]
+        gate: Gate = {}
         for member in _list_members(entry):
             gate |= self._read_predecessor(member)
         indices = self._indices[project_id]

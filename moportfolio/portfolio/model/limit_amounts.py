@@ -34,7 +34,7 @@ def build_coefficient_amounts(
         for index in variables.variables_by_project[project_index] if coefficient else ():
             entries[index] = coefficient
     indices = sorted(entries)
-    values = [entries[index] for index in indices]
+    values: list[Any] = [entries[index] for index in indices]
     support = Support(np.array(indices, np.int64), _NO_LINKS, len(variables), len(table.link_ends))
     if not variables.quantities and type(size := sum(map(abs, values))) is int:
         dtype = np.int64 if size < MAX_INT64_MAGNITUDE else object

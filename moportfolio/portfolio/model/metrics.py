@@ -71,8 +71,8 @@ def read_metrics(
             error_message = format_unknown_name("column", operand, [*columns, *entries])
             raise create_input_error(document, ("metrics", path[-1], key), error_message)
         inner = resolve_metric(operand, path)
-        if error_message := _find_operand_problem(entries[path[-1]], operand, inner):
-            raise create_input_error(document, ("metrics", path[-1], key), error_message)
+        if operand_error := _find_operand_problem(entries[path[-1]], operand, inner):
+            raise create_input_error(document, ("metrics", path[-1], key), operand_error)
         return Metric({}, {}, {(operand, ()): Fraction(1)}) if _is_operand(inner.entry) else inner
 
     def resolve_metric(name: str, path: tuple[str, ...]) -> Metric:

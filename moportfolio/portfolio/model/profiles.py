@@ -101,9 +101,9 @@ def read_profiles(
 
     if dict in set(map(type, values)) and any(map(follows_calendar, values)):
         keys = variables.alternative_indices * period_count + variables.start_indices
-        keys, rows = np.unique(keys, return_inverse=True)
+        keys, inverse = np.unique(keys, return_inverse=True)
         sources, starts = np.divmod(keys, period_count)
-        placement = Placement(rows, np.zeros_like(rows), *scales)
+        placement = Placement(inverse, np.zeros_like(inverse), *scales)
         values = [
             resolve_value(values[index], start, alternatives[index].get_location(name))
             for index, start in zip(sources.tolist(), starts.tolist(), strict=True)

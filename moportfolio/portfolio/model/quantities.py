@@ -39,8 +39,8 @@ class QuantityRange(NamedTuple):
     ) -> list[tuple[Fraction, int]]:
         """Return each segment's first quantity and digit count; `isolated` ones have their own."""
         boundaries = {0, self.step_count}
-        for quantity in (0, *isolated):
-            index = (Fraction(quantity) - self.minimum) / self.step
+        for value in (0, *isolated):
+            index = (Fraction(value) - self.minimum) / self.step
             if index.denominator == 1 and 0 <= index < self.step_count:
                 boundaries |= {int(index), int(index) + 1}
         segments = []

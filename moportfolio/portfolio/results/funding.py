@@ -59,11 +59,12 @@ def compute_funding(instance: Instance, bits: np.ndarray) -> Funding:
     left = network.supplies - drawn
     left = np.where(network.is_carried[:, None], left.cumsum(axis=1), left)
     ids = [fund.id for fund in instance.funds]
-    remaining = np.where(network.is_unlimited, None, list(map(convert_amounts, left))).tolist()
+    remaining = np.array(list(map(convert_amounts, left)), object)
+    remaining[network.is_unlimited] = None
     return Funding(
         by_project,
         dict(zip(ids, map(convert_amounts, drawn), strict=True)),
-        dict(zip(ids, remaining, strict=True)),
+        dict(zip(ids, remaining.tolist(), strict=True)),
     )
 
 

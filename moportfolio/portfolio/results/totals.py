@@ -91,7 +91,9 @@ def iterate_compact_totals(
 ) -> Iterator[np.ndarray]:
     """Yield the total of each compact column for each row of `bits`."""
     for batch in batched(rows, _MAX_BATCH_CELLS // (len(bits) + 1) + 1, strict=False):
-        items, amounts, lengths = [], [], [0]
+        items: list[np.ndarray] = []
+        amounts: list[np.ndarray] = []
+        lengths = [0]
         for column, (variables, links, *_) in batch:
             items += (variables, ~links) if len(links) else (variables,)
             amounts += (column.linear_coefficients, column.quadratic_coefficients)
