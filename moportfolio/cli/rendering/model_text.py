@@ -1,6 +1,7 @@
 """The summary's lines on funds, metrics, timing, quantities and tags."""
 
 from collections import Counter
+from decimal import Decimal
 
 from moportfolio.core.text import format_amount, format_count
 from moportfolio.portfolio.model.matching import format_where
@@ -19,7 +20,8 @@ def describe_funds(document: Document) -> list[str]:
     lines = []
     for fund in document.get("funds", ()):
         available = fund.get("available")
-        texts = ["unlimited" if x is None else format_amount(x) for x in to_list(available)]
+        amounts = to_list(available)
+        texts = ["unlimited" if x is None else format_amount(Decimal(x)) for x in amounts]
         text = f"{fund.get('name') or fund['id']}: {' / '.join(texts)}"
         text += " by period" if isinstance(available, list) else ""
         text += ", with carry-over" if fund.get("carry_over") else ""

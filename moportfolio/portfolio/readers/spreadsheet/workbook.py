@@ -93,6 +93,10 @@ class WorkbookReader:
             self.sheet = ProjectSheet(sheets)
             self._amounts = AmountLayout(self.sheet, self._calendar, self._options)
         self._roles = self.sheet.roles
+        role = self._roles.describe_role("id")
+        traits = (*self.sheet.tag_columns, *self._amounts.timed.by_column)
+        if role not in (None, "id", "name") or "id" in traits:
+            raise InputError('the column "id" is reserved for ids. Rename it to give it a role.')
         self._uses: dict[str, str] = {}  # column to how the options and limits use it
         for name in options.ignore:
             if not match_columns(name, [*self.sheet.cells, *(grid.name or "" for grid in grids)]):
