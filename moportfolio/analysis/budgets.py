@@ -1,6 +1,7 @@
 """The limits that act as budgets, and how much of them a portfolio uses."""
 
 from collections import defaultdict
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from moportfolio.analysis.portfolios import get_counted_noun
 from moportfolio.portfolio.model.instance import Instance, Limit
 from moportfolio.portfolio.results.verification import compute_exact_totals
+from moportfolio.portfolio.schema.amounts import to_list
 
 
 class Budget(NamedTuple):
@@ -41,6 +43,7 @@ def list_budgets(instance: Instance, *, include_filtered: bool = False) -> list[
         if (
             limit.max is not None
             and limit.measure == "total"
+            and not limit.is_funding
             and limit.column is not None
             and get_counted_noun(instance, limit.column) is None
             and (include_filtered or not limit.where)
@@ -62,6 +65,10 @@ def compute_budget_shares(instance: Instance, bits: np.ndarray) -> list[BudgetSh
 def compute_share_matrix(instance: Instance, bits: np.ndarray) -> tuple[list[Budget], np.ndarray]:
     """Return the main budgets, and the share of each that each packed row of `bits` uses."""
     candidates, budgets, shares = list_budgets(instance), [], []
+    supplies = [amount for fund in instance.funds for amount in to_list(fund.available)]
+    if supplies and None not in supplies:
+        supply, cost = Decimal(sum(supplies)), instance.get_mean_column("cost")
+        candidates.append(Budget("cost", (Limit("the funds", "cost", None, supply, {}, cost),)))
     for budget in [x for x in candidates if is_cost_column(x.column)] or candidates:
         limits = budget.limits[-1:] if budget.limits[-1].is_cumulative else budget.limits
         if (cap := float(sum(limit.max or 0 for limit in limits))) > 0:

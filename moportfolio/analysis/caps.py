@@ -11,6 +11,7 @@ from moportfolio.core.errors import InputError, format_quoted_list, quote_text
 from moportfolio.formats.tabular.names import find_column
 from moportfolio.portfolio.model.columns import convert_fraction
 from moportfolio.portfolio.model.instance import Instance, Limit
+from moportfolio.portfolio.schema.amounts import to_list
 from moportfolio.portfolio.schema.defaults import COUNT
 
 MAX_FACTOR = 10**6
@@ -28,7 +29,7 @@ def parse_factors(factors: Iterable[Factor], max_count: int) -> list[Decimal]:
 
 def find_capped_columns(instance: Instance, name: str | None = None) -> list[str]:
     """Return the column `name`, which must have a cap, or by default those of the budget."""
-    columns = list(dict.fromkeys(limit.column or COUNT for limit in _list_caps(instance)))
+    columns = _list_capped_columns(instance)
     if not columns:
         raise InputError("there is no cap to scale. Add one, such as --budget 1000.")
     if name is not None:
@@ -45,8 +46,7 @@ def find_capped_columns(instance: Instance, name: str | None = None) -> list[str
 
 def list_budget_columns(instance: Instance) -> list[str]:
     """Return "cost", the budget's column, the only capped one, or those such as "cost 2027"."""
-    caps = _list_caps(instance)
-    columns = list(dict.fromkeys(limit.column or COUNT for limit in caps))
+    caps, columns = _list_caps(instance), _list_capped_columns(instance)
     budgets = [limit.column for limit in caps if limit.entry_label == "the budget"]
     for candidate in ("cost", *budgets, *(columns if len(columns) == 1 else ())):
         if candidate in columns:
@@ -55,14 +55,34 @@ def list_budget_columns(instance: Instance) -> list[str]:
 
 
 def scale_caps(instance: Instance, columns: Sequence[str], factor: Decimal) -> Instance:
-    """Return `instance` with every cap on the totals of `columns` multiplied by `factor`."""
+    """Return `instance` with every cap on the totals of `columns` multiplied by `factor`.
+
+    What the funds have available counts as a cap on "cost".
+    """
     caps = [limit for limit in _list_caps(instance) if (limit.column or COUNT) in columns]
-    return instance.replace(bounds=[_scale_cap(limit, factor) for limit in caps])
+    bounds = [_scale_cap(limit, factor) for limit in caps]
+    for fund in instance.funds if "cost" in columns else ():
+        scaled = [
+            None if amount is None else convert_fraction(Fraction(amount) * Fraction(factor))
+            for amount in to_list(fund.available)
+        ]
+        if any(amount is not None for amount in scaled):
+            value = scaled if isinstance(fund.available, list) else scaled[0]
+            bounds.append({"fund": fund.id, "value": value})
+    return instance.replace(bounds=bounds)
+
+
+def _list_capped_columns(instance: Instance) -> list[str]:
+    has_fund_cap = any(fund.available is not None for fund in instance.funds)
+    names = [limit.column or COUNT for limit in _list_caps(instance)]
+    return list(dict.fromkeys(names + ["cost"] * has_fund_cap))
 
 
 def _list_caps(instance: Instance) -> list[Limit]:
     return [
-        limit for limit in instance.limits if limit.max is not None and limit.measure == "total"
+        limit
+        for limit in instance.limits
+        if limit.max is not None and limit.measure == "total" and not limit.is_funding
     ]
 
 

@@ -47,7 +47,7 @@ class Core:
         if not instance.periods:
             return {}
         variables, counts = instance.variables, defaultdict[str, Counter[int]](Counter)
-        selection_counts = count_selections(self.front.bits, instance.variable_count)
+        selection_counts = count_selections(self.front.bits, variables.choice_count)
         for variable in np.flatnonzero(selection_counts).tolist():
             project = instance.ids[variables.project_indices[variable]]
             counts[project][variables.start_indices[variable]] += int(selection_counts[variable])
@@ -80,6 +80,8 @@ def find_forced_projects(instance: Instance) -> dict[int, str]:
     included: list[int] = []
     excluded: list[int] = []
     for rule in instance.rules:
+        if rule.option is not None:  # The project's other options are free of it.
+            continue
         if rule.kind == RuleKind.INCLUDE:
             included += rule.members
         elif rule.kind == RuleKind.EXCLUDE:

@@ -93,7 +93,10 @@ class Decision:
         instance = self.front.instance
         if self.priority_list or not (self.shortlist and list_budget_columns(instance)):
             return self.priority_list
-        if instance.objectives[get_value_objective(instance)] != "max":
+        if (
+            instance.objectives[get_value_objective(instance)] != "max"
+            or instance.variables.has_increments
+        ):
             return None
         seconds = 2 * self._compute_report_seconds()
         found = rank(instance, time_limit=seconds, seed=instance.seed, threads=1)
@@ -142,6 +145,8 @@ class Decision:
 
     def _list_shortlist_entries(self) -> list[dict[str, Any]]:
         entries, instance = list(map(to_json_value, self.shortlist)), self.front.instance
+        for entry in entries if instance.funds else ():
+            entry["portfolio"]["funding"] = self.front[entry["row"]].funding
         for ratio in self.ratios:
             values = ratio.compute_values(instance, self._get_shortlist_bits())
             for entry, value in zip(entries, values, strict=True):

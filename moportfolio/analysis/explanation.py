@@ -284,7 +284,7 @@ def _explain_starts(
     instance, best, starts = front.instance, get_best_portfolio(front), []
     variables = instance.variables
     counts = count_selections(front.bits, instance.variable_count)
-    counts[variables.project_indices != project_index] = 0
+    counts[(variables.project_indices != project_index) | ~variables.is_choice] = 0
     for position, start_index in enumerate(start_indices):
         query_deadline = create_partial_deadline(deadline, 1 / (len(start_indices) - position))
         cost = compute_forcing_cost(

@@ -61,8 +61,7 @@ class _Question(NamedTuple):
     def build_mask(self, instance: Instance) -> np.ndarray:
         """Return the variables of which one has to be selected or, to exclude, none."""
         variables = instance.variables
-        mask = variables.project_indices == self.project
-        mask[variables.offsets[-1] :] = False
+        mask = (variables.project_indices == self.project) & variables.is_choice
         if self.start_index is not None:
             mask &= variables.start_indices == self.start_index
         return np.asarray(mask)

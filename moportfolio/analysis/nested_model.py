@@ -1,15 +1,15 @@
 """Nested portfolios of a linear instance as one problem: each variable gets an entry level."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from moportfolio.core.bitsets import pack_bits, unpack_bits
-from moportfolio.core.workers import Workers
-from moportfolio.portfolio.exact.optimum import find_optimum
+from moportfolio.core.status import Status
 from moportfolio.portfolio.formulation.builder import Objective
 from moportfolio.portfolio.formulation.rule_rows import build_rule_rows
 from moportfolio.portfolio.model.columns import Column, Support
@@ -17,10 +17,19 @@ from moportfolio.portfolio.model.instance import Instance, Limit
 from moportfolio.portfolio.model.integers import widen_integers
 from moportfolio.portfolio.model.limits import SIDES
 from moportfolio.portfolio.model.scaling import concatenate_coefficients
+from moportfolio.portfolio.results.front import Front
 
 MAX_VARIABLE_COUNT, MAX_COEFFICIENT_COUNT = 100_000, 10_000_000  # of the joint problem
 
 type _Row = tuple[Support, Column, list[int]]  # a compact column, and its maximum at each level
+
+
+class JointResult(NamedTuple):
+    """The best nested selections found, and a proven bound on the sum of their totals."""
+
+    selections: np.ndarray | None
+    is_proven: bool
+    bound: float | None
 
 
 def has_joint_model(levels: Sequence[Instance], objective: Objective) -> bool:
@@ -39,11 +48,14 @@ def has_joint_model(levels: Sequence[Instance], objective: Objective) -> bool:
 
 
 def solve_joint_model(
-    levels: Sequence[Instance], objective: Objective, start: np.ndarray | None, workers: Workers
-) -> tuple[np.ndarray | None, bool]:
-    """Return the best nested selections found, and whether they are proven.
+    levels: Sequence[Instance],
+    objective: Objective,
+    start: np.ndarray | None,
+    solve_instance: Callable[[Instance, Front | None], Front],
+) -> JointResult:
+    """Solve the joint problem with `solve_instance`, which also takes a warm start.
 
-    `start` and the result are boolean, (level_count, variable_count). In the joint problem,
+    Selections, like `start`, are boolean, (level_count, variable_count). In the joint problem,
     variable `v * level_count + k` says that variable v enters at level k.
     """
     instance, level_count = levels[0], len(levels)
@@ -60,17 +72,20 @@ def solve_joint_model(
                 amounts = _lift_column(column, (level_indices <= level).astype(np.int64))
                 limit = Limit("", None, None, Decimal(bound), {}, amounts, support=lifted_support)
                 limits.append(limit)
-    total = Objective("", _lift_column(objective.column, level_count - level_indices), "max")
-    entries = None
+    column, total = objective.column, _lift_column(objective.column, level_count - level_indices)
+    senses = {objective.name: instance.objectives[objective.name]}
+    joint = replace(joint, objectives=senses, columns={objective.name: total}, limits=(*limits,))
+    warm_start = None
     if start is not None:
-        entries = pack_bits(np.diff(start, axis=0, prepend=False).T.reshape(1, -1))[0]
-    rows, is_proven = find_optimum(
-        joint, limits, total._replace(sense=objective.sense), workers, entries
-    )
-    if not len(rows):
-        return None, is_proven
-    is_entering = unpack_bits(rows[0], joint.variable_count).reshape(-1, level_count).T
-    return np.logical_or.accumulate(is_entering), is_proven
+        entries = pack_bits(np.diff(start, axis=0, prepend=False).T.reshape(1, -1))
+        warm_start = Front(joint, Status.PARTIAL, entries, {})
+    front, selections, bound = solve_instance(joint, warm_start), None, None
+    if len(front):
+        is_entering = unpack_bits(front.bits[0], joint.variable_count).reshape(-1, level_count).T
+        selections = np.logical_or.accumulate(is_entering)
+    if front.bounds:
+        bound = (front.bounds[objective.name] + level_count * column.offset) / column.denominator
+    return JointResult(selections, front.status in (Status.COMPLETE, Status.INFEASIBLE), bound)
 
 
 def _build_joint_instance(instance: Instance, level_count: int) -> Instance:

@@ -10,9 +10,9 @@ from moportfolio.analysis.nested_model import has_joint_model, solve_joint_model
 from moportfolio.analysis.queries import build_fixing_limits, run_query
 from moportfolio.core.bitsets import pack_bits, unpack_bits
 from moportfolio.core.deadline import Deadline, create_partial_deadline
-from moportfolio.core.workers import Workers
 from moportfolio.portfolio.formulation.builder import Objective
 from moportfolio.portfolio.model.instance import Instance
+from moportfolio.portfolio.results.front import Front
 from moportfolio.portfolio.results.verification import (
     compute_exact_totals,
     find_violated_conditions,
@@ -36,11 +36,12 @@ class NestingSolver:
     ) -> None:
         self._levels, self._objective, self._free = levels, objective, free_selections
         self.best: np.ndarray | None = None
+        self.bound: float | None = None  # on the sum of the totals, from the joint problem
 
     def solve_levels(
         self,
         deadline: Deadline,
-        threads: int,
+        solve_instance: Callable[[Instance, Front | None], Front],
         is_free_proven: bool,
         is_good_enough: Callable[[np.ndarray], bool],
     ) -> bool:
@@ -51,7 +52,7 @@ class NestingSolver:
         is_joint = has_joint_model(self._levels, self._objective)
         is_small = is_joint and self._free.size <= _SMALL_JOINT_VARIABLE_COUNT
         pivots = range(1 if is_small else len(self._levels))
-        chain_deadline = create_partial_deadline(deadline, 0.5)
+        chain_deadline = create_partial_deadline(deadline, 0.3)
         for pivot in pivots:
             share = 1 / (len(pivots) - pivot)
             self._offer(self._build_chain(pivot, create_partial_deadline(chain_deadline, share)))
@@ -62,8 +63,9 @@ class NestingSolver:
                 return False
         if not is_joint:
             return is_free_proven and self._branch_on_nesting(deadline)
-        with Workers(threads, deadline) as workers:
-            found, is_proven = solve_joint_model(self._levels, self._objective, self.best, workers)
+        found, is_proven, self.bound = solve_joint_model(
+            self._levels, self._objective, self.best, solve_instance
+        )
         self._offer(found)
         return is_proven
 

@@ -28,7 +28,7 @@ class Baseline(NamedTuple):
 
     portfolio: PortfolioRecord
     changes: Column
-    violations: tuple[str, ...]  # starts that the plan has and the instance no longer allows
+    violations: tuple[str, ...]  # choices that the plan has and the instance no longer allows
 
 
 def read_baseline(instance: Instance, source: PlanSource | None) -> Baseline | None:
@@ -37,14 +37,16 @@ def read_baseline(instance: Instance, source: PlanSource | None) -> Baseline | N
     if plan is None:
         return None
     allowed, violations = dict(plan), []
-    if instance.periods:
+    if instance.variables.has_choices:
         for index, project in enumerate(instance.ids):
             if project in plan:
                 allowed[project] = nearest = _find_nearest_choice(instance, index, plan[project])
                 if nearest != plan[project]:
+                    key = "start" if nearest.start != plan[project].start else "quantity"
                     violations.append(
-                        f"the allowed starts of {instance.names[index]} (planned for "
-                        f"{plan[project].start}; its totals assume {nearest.start})"
+                        f"the allowed {'starts' if key == 'start' else 'quantities'} of "
+                        f"{instance.names[index]} (planned for {getattr(plan[project], key)}; "
+                        f"its totals assume {getattr(nearest, key)})"
                     )
     bits = instance.encode_plan(allowed)
     portfolio = describe_portfolio(instance, bits)
@@ -110,13 +112,17 @@ def _read_plan_column(instance: Instance, name: str) -> dict[str, dict[str, Any]
 
 
 def _find_nearest_choice(instance: Instance, project_index: int, choice: Choice) -> Choice:
-    """Return the project's choice with the same option and the nearest allowed start."""
-    variables, start_index = instance.variables, instance.periods.index(choice.start)
-    candidates = [
-        index
-        for index in variables.get_range(project_index)
-        if variables.get_choice(index).option == choice.option
-    ]
-    return variables.get_choice(
-        min(candidates, key=lambda index: abs(variables.start_indices[index] - start_index))
+    """Return the project's choice with the same option, and the nearest start and quantity."""
+    variables, periods = instance.variables, instance.periods
+    if variables.find_variable(project_index, choice) is not None:
+        return choice
+    offered = map(variables.get_choice, variables.get_range(project_index))
+    nearest = min(
+        (other for other in offered if other.option == choice.option),
+        key=lambda other: (
+            abs(periods.index(other.start) - periods.index(choice.start)) if periods else 0,
+            abs((other.quantity or 0) - (choice.quantity or 0)),
+        ),
     )
+    moved = nearest._replace(quantity=choice.quantity)
+    return nearest if variables.find_variable(project_index, moved) is None else moved

@@ -1,5 +1,6 @@
 """One portfolio in the user's terms, and the difference between two."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import MAX_PREC, Context, Decimal
 from typing import Any, NamedTuple
@@ -33,7 +34,7 @@ class PortfolioRecord:
 
 
 class Adjustment(NamedTuple):
-    """A project's start period, or its option, in two portfolios."""
+    """A project's start period, or its option and quantity, in two portfolios."""
 
     project: str
     before: Any
@@ -49,7 +50,7 @@ class Change(NamedTuple):
     gains: tuple[str, ...]  # the objectives that improve
     losses: tuple[str, ...]
     moved: tuple[Adjustment, ...]  # to another start period
-    resized: tuple[Adjustment, ...]  # to another option
+    resized: tuple[Adjustment, ...]  # to another option or quantity
     schedule: ProjectSchedule  # of the added projects
 
     def count_changes(self) -> int:
@@ -63,7 +64,8 @@ def describe_portfolio(instance: Instance, bits: np.ndarray) -> PortfolioRecord:
     columns, rows = instance.columns, bits[None].copy()
     totals = compute_exact_totals(instance, list(columns.values()), rows)
     units = dict(zip(columns, totals, strict=True))
-    project_indices = instance.variables.project_indices[get_variable_indices(instance, bits)]
+    selected = np.flatnonzero(unpack_bits(bits, instance.variables.choice_count))
+    project_indices = instance.variables.project_indices[selected]
     return PortfolioRecord(
         tuple(map(instance.ids.__getitem__, project_indices.tolist())),
         {name: column.to_decimal(int(units[name][0])) for name, column in columns.items()},
@@ -81,11 +83,11 @@ def compare_portfolios(
     added = tuple(project for project in after.projects if project not in old_ids)
     objectives = list(zip(instance.objectives, before.gains, after.gains, strict=True))
 
-    def list_adjustments(key: str) -> tuple[Adjustment, ...]:
+    def list_adjustments(get_value: Callable[[dict[str, Any]], Any]) -> tuple[Adjustment, ...]:
         return tuple(
-            Adjustment(project, before.schedule[project].get(key), choice.get(key))
+            Adjustment(project, get_value(before.schedule[project]), get_value(choice))
             for project, choice in after.schedule.items()
-            if before.schedule.get(project, choice).get(key) != choice.get(key)
+            if get_value(before.schedule.get(project, choice)) != get_value(choice)
         )
 
     return Change(
@@ -97,10 +99,18 @@ def compare_portfolios(
         },
         tuple(name for name, old, new in objectives if new > old),
         tuple(name for name, old, new in objectives if new < old),
-        list_adjustments("start"),
-        list_adjustments("option"),
+        list_adjustments(lambda choice: choice.get("start")),
+        list_adjustments(get_size),
         {project: after.schedule[project] for project in added if project in after.schedule},
     )
+
+
+def get_size(choice: Mapping[str, Any]) -> Any:
+    """Return the option or the quantity of a schedule's entry, or both as "large × 3"."""
+    option, quantity = choice.get("option"), choice.get("quantity")
+    if option is None or quantity is None:
+        return quantity if option is None else option
+    return f"{option} × {quantity}"
 
 
 def get_variable_indices(instance: Instance, bits: np.ndarray) -> np.ndarray:

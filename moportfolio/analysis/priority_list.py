@@ -1,7 +1,7 @@
 """A priority list with a funding line, and its price against the free optimum."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -40,7 +40,7 @@ from moportfolio.portfolio.solver.pipeline import solve
 
 DEFAULT_FACTORS = ("0.6", "0.8", "1", "1.2")
 MAX_FACTOR_COUNT = 20
-FREE_TIME_SHARE = 0.4  # of the time limit, for the levels' free optima
+FREE_TIME_SHARE = 0.3  # of the time limit, for the levels' free optima
 MIN_SOLVE_SECONDS = 1e-3
 
 
@@ -122,6 +122,11 @@ def rank(
     validate_instance("rank", instance)
     threads = get_core_count() if threads is None else threads
     SolveOptions(time_limit=time_limit, seed=seed, threads=threads, tolerance=tolerance)
+    if by is None and instance.variables.has_increments:
+        raise InputError(
+            "nested portfolios need every quantity in at most 101 steps. Use a larger step, or "
+            "fund in the order of a score column."
+        )
     instance, name = instance.resample(seed), get_value_objective(instance)
     if by is not None and factors is None and column is None:
         columns, parsed, levels = list_budget_columns(instance), [Decimal(1)], [instance]
@@ -132,10 +137,33 @@ def rank(
     if by is not None:
         by, order = _order_by_score(instance, by, len(levels))
     deadline = Deadline(time_limit, cancellation=cancellation)
+
+    def solve_instance(problem: Instance, warm_start: Front | None, share: float = 1) -> Front:
+        seconds = max(MIN_SOLVE_SECONDS, share * deadline.get_remaining_seconds())
+        # Loading the kernels counts towards no time limit, so only the stages are charged.
+        with deadline.pause_clock():
+            front = solve(
+                problem,
+                time_limit=seconds,
+                seed=seed,
+                threads=threads,
+                tolerance=tolerance if share == 1 else tolerance / 4,
+                warm_start=warm_start,
+                cancellation=deadline.cancellation,
+            )
+        deadline.end -= sum(stage.seconds for stage in front.stages)
+        return front
+
+    fronts, bound = list[Front](), None
     with deadline.catch_interrupt():
-        fronts = _solve_free_levels(levels, name, deadline, tolerance / 2, seed, threads)
+        for level in levels:
+            problem = level.replace(objectives={name: instance.objectives[name]})
+            previous = fronts[-1] if fronts else None
+            fronts.append(solve_instance(problem, previous, FREE_TIME_SHARE / len(levels)))
         if by is None:
-            bits, is_proven = _solve_nested_levels(levels, fronts, deadline, tolerance, threads)
+            bits, is_proven, bound = _solve_nested_levels(
+                levels, fronts, deadline, tolerance, solve_instance
+            )
         else:
             found, is_proven = fund_in_order(levels[0], order, fronts[0], deadline)
             bits = {} if found is None else {0: found}
@@ -155,7 +183,7 @@ def rank(
     gap = None
     if bits and (is_proven or by is None):
         totals = [results[index].total or Decimal(0) for index in bits]
-        gap = 0.0 if is_proven else _compute_gap([fronts[index] for index in bits], totals)
+        gap = 0.0 if is_proven else _compute_gap([fronts[index] for index in bits], totals, bound)
     status = Status.from_outcome(is_proven, bool(bits))
     if status == Status.PARTIAL and tolerance and gap is not None and gap <= tolerance:
         status = Status.APPROXIMATE
@@ -173,7 +201,7 @@ def _order_by_score(instance: Instance, name: str, level_count: int) -> tuple[st
     """Return the column's full name, and the project indices by its decreasing amount."""
     if level_count > 1:
         raise InputError(f"--by has one budget level, got {level_count} factors. Give at most one.")
-    names = [*list_columns(instance.projects), *instance._table.document.get("metrics", ())]
+    names = [*list_columns(instance.projects), *instance.document.get("metrics", ())]
     name = find_column(name, dict.fromkeys([*names, *instance.columns]), "--by")
     with prefix_error_location("--by"):
         column = instance.get_mean_column(name)
@@ -184,46 +212,17 @@ def _order_by_score(instance: Instance, name: str, level_count: int) -> tuple[st
     return name, (-scores).argsort(kind="stable")
 
 
-def _solve_free_levels(
-    levels: Sequence[Instance],
-    name: str,
-    deadline: Deadline,
-    tolerance: float,
-    seed: int,
-    threads: int,
-) -> list[Front]:
-    """Optimise the objective `name` at each level; each result is a warm start for the next."""
-    fronts: list[Front] = []
-    reserved_seconds = (1 - FREE_TIME_SHARE) * min(deadline.get_remaining_seconds(), 1e9)
-    for index, level in enumerate(levels):
-        seconds = (deadline.get_remaining_seconds() - reserved_seconds) / (len(levels) - index)
-        # Loading the kernels counts towards no time limit, so only the stages are charged.
-        with deadline.pause_clock():
-            front = solve(
-                level.replace(objectives={name: level.objectives[name]}),
-                time_limit=max(MIN_SOLVE_SECONDS, seconds),
-                seed=seed,
-                threads=threads,
-                tolerance=tolerance,
-                warm_start=fronts[-1] if fronts else None,
-                cancellation=deadline.cancellation,
-            )
-        deadline.end -= sum(stage.seconds for stage in front.stages)
-        fronts.append(front)
-    return fronts
-
-
 def _solve_nested_levels(
     levels: Sequence[Instance],
     fronts: Sequence[Front],
     deadline: Deadline,
     tolerance: float,
-    threads: int,
-) -> tuple[dict[int, np.ndarray], bool]:
-    """Return the bits of each level that has a portfolio, and whether they are optimal."""
+    solve_instance: Callable[[Instance, Front | None], Front],
+) -> tuple[dict[int, np.ndarray], bool, float | None]:
+    """Return the bits of each level that has a portfolio, whether they are optimal, and a bound."""
     indices = [index for index, front in enumerate(fronts) if len(front)]
     if not indices:
-        return {}, True
+        return {}, True, None
     instance, fronts = levels[0], [fronts[index] for index in indices]
     name = get_value_objective(instance)
 
@@ -235,22 +234,24 @@ def _solve_nested_levels(
     free = unpack_bits(np.stack([front.bits[0] for front in fronts]), instance.variable_count)
     solver = NestingSolver([levels[i] for i in indices], get_objective(instance, name), free)
     is_free_proven = all(front.status == Status.COMPLETE for front in fronts)
-    is_proven = solver.solve_levels(deadline, threads, is_free_proven, is_good_enough)
+    is_proven = solver.solve_levels(deadline, solve_instance, is_free_proven, is_good_enough)
     rows = () if solver.best is None else pack_bits(solver.best)
-    return dict(zip(indices, rows, strict=False)), is_proven
+    return dict(zip(indices, rows, strict=False)), is_proven, solver.bound
 
 
-def _compute_gap(fronts: Sequence[Front], totals: Sequence[Decimal]) -> float | None:
-    """The bounds on the free optima add up to a bound on the sum of the nested totals."""
-    bound = 0.0
-    for front in fronts:
-        if front.status == Status.COMPLETE:
-            bound += front.values[0, 0]
-        elif front.bounds:
-            bound += sum(front.bounds.values())
-        else:
-            return None
-    return float(abs(bound - float(sum(totals))) / (abs(float(sum(totals))) or 1))
+def _compute_gap(
+    fronts: Sequence[Front], totals: Sequence[Decimal], joint_bound: float | None = None
+) -> float | None:
+    """The bounds on the free optima add up to a second bound on the sum of the nested totals."""
+    free_bounds = [
+        sum(front.bounds.values()) if front.bounds else front.values[0, 0]
+        for front in fronts
+        if front.bounds or front.status == Status.COMPLETE
+    ]
+    bounds = [sum(free_bounds)] * (len(free_bounds) == len(fronts))
+    bounds += [] if joint_bound is None else [joint_bound]
+    total = float(sum(totals))
+    return min((float(abs(bound - total) / (abs(total) or 1)) for bound in bounds), default=None)
 
 
 def _order_by_entry_level(

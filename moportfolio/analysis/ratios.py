@@ -33,8 +33,8 @@ class Ratio(NamedTuple):
 
 def find_ratios(instance: Instance, texts: Iterable[str]) -> tuple[Ratio, ...]:
     """Return the instance's ratio metrics, and then one ratio for each text "COL / COL"."""
-    metrics = instance._table.document.get("metrics", {})
-    ratios = [Ratio(name, *entry["ratio"]) for name, entry in metrics.items() if "ratio" in entry]
+    metrics = instance.document.get("metrics", {})
+    ratios = [Ratio(name, *operands) for name, operands in instance.ratio_metrics.items()]
     columns = list(dict.fromkeys([*list_columns(instance.projects), *metrics, *instance.columns]))
     for text in texts:
         # A column's own name may hold a slash.

@@ -9,7 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from moportfolio.analysis.budgets import Budget, list_budgets
-from moportfolio.analysis.portfolios import get_counted_noun, get_variable_indices
+from moportfolio.analysis.portfolios import (
+    compute_project_amounts,
+    get_counted_noun,
+    get_size,
+    get_variable_indices,
+)
 from moportfolio.core.errors import InputError
 from moportfolio.portfolio.model.columns import convert_fraction
 from moportfolio.portfolio.model.instance import Column, Instance
@@ -21,7 +26,7 @@ class GanttRow(NamedTuple):
     """One selected project. Uncertain amounts are means."""
 
     project: str
-    option: Any  # None for a project without options
+    option: Any  # with any quantity; None for a project with neither
     start_index: int  # into `Schedule.periods`
     duration: int  # in periods; it may extend past the last
     amounts: tuple[Decimal, ...]  # of `Schedule.column`, in each period
@@ -46,7 +51,9 @@ class Schedule(NamedTuple):
     periods: tuple[Any, ...]
     column: str  # whose amounts the rows hold: the first with a per-period budget, else the cost
     rows: tuple[GanttRow, ...]  # by start, then in input order
-    link_amounts: tuple[Decimal, ...]  # what links add in each period, and then later
+    link_amounts: tuple[
+        Decimal, ...
+    ]  # what links and doing nothing add in each period, and then later
     totals: tuple[Decimal, ...]  # of the rows and links in each period, and then later
     budgets: tuple[BudgetUse, ...]
 
@@ -59,21 +66,23 @@ def build_schedule(instance: Instance, bits: np.ndarray) -> Schedule | None:
     name = select_spend_column(instance, budgets)
     columns, variables = instance.get_period_columns(name), instance.variables
     selected = get_variable_indices(instance, bits)
-    selected = selected[variables.start_indices[selected].argsort(kind="stable")]
+    choices, schedule = selected[variables.is_choice[selected]], instance.get_schedule(bits)
+    choices = choices[variables.start_indices[choices].argsort(kind="stable")]
+    projects = variables.project_indices[choices]
     amounts = [
-        list(map(column.to_decimal, column.linear_coefficients[selected].tolist()))
+        map(column.to_decimal, compute_project_amounts(instance, column, bits[None])[projects])
         for column in columns
     ]
     rows = tuple(
         GanttRow(
-            instance.ids[variables.project_indices[variable]],
-            variables.get_choice(variable).option,
+            project := instance.ids[variables.project_indices[variable]],
+            get_size(schedule[project]),
             start_index := int(variables.start_indices[variable]),
             int(variables.end_indices[variable]) - start_index,
             tuple(row_amounts),
             later,
         )
-        for variable, *row_amounts, later in zip(selected.tolist(), *amounts, strict=True)
+        for variable, *row_amounts, later in zip(choices.tolist(), *amounts, strict=True)
     )
     totals = _compute_totals(instance, columns, bits)
     link_amounts = (
@@ -107,7 +116,8 @@ def select_spend_column(instance: Instance, budgets: list[Budget]) -> str:
         names.append("cost")
     names += [budget.column for budget in list_budgets(instance)]
     names += [name for name in instance.columns if get_counted_noun(instance, name) is None]
-    return next((name for name in names if instance.get_column(name).is_linear), COUNT)
+    names = [name for name in names if instance.get_column(name).is_linear]
+    return next((x for x in names if not instance.periods or instance.has_periods(x)), COUNT)
 
 
 def _compute_totals(

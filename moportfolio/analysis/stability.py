@@ -23,8 +23,7 @@ def stabilize_rows(
     """Return `core.front`, or a copy in which a tied portfolio replaces some of `rows`."""
     front, instance = core.front, core.front.instance
     variables = instance.variables
-    penalties = variables.start_indices.astype(np.int64)
-    penalties[variables.offsets[-1] :] = 0
+    penalties = variables.start_indices.astype(np.int64) * variables.is_choice
     if baseline is not None and baseline.changes.is_linear:
         # One change outweighs every difference in starts.
         weight = int(penalties.max()) * len(instance.ids) + 1

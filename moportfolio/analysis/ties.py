@@ -12,7 +12,7 @@ from moportfolio.analysis.queries import (
     get_objective,
     run_query,
 )
-from moportfolio.core.bitsets import unpack_bits
+from moportfolio.core.bitsets import pack_bits, unpack_bits
 from moportfolio.core.deadline import Deadline, create_partial_deadline
 from moportfolio.portfolio.exact.search_region import SearchRegion
 from moportfolio.portfolio.exact.ties import find_tie_differences
@@ -32,6 +32,7 @@ def find_project_differences(front: Front, deadline: Deadline) -> tuple[np.ndarr
     varying, is_complete = find_tie_differences(front, create_partial_deadline(deadline, 0.5))
     # A tie that deselects one variable of a project and selects another may only move or resize
     # it. Whether a third tie drops the project is then still open.
+    varying = varying & pack_bits(variables.is_choice[None])
     deselected = variables.to_project_bits(varying & front.bits)
     selected = variables.to_project_bits(varying & ~front.bits)
     differences = (deselected & ~selected) | (selected & ~front.project_bits)
@@ -59,7 +60,10 @@ def _resolve_ties(
     while (is_open := unpack_bits(undecided & ~differences, project_count)).any():
         signs = np.where(is_selected, -1, 1) * is_open
         # The Hamming distance over the open projects, minus a constant.
-        distance = build_linear_column(instance, signs[instance.variables.project_indices])
+        variables = instance.variables
+        distance = build_linear_column(
+            instance, signs[variables.project_indices] * variables.is_choice
+        )
         must_differ = build_count_limit(distance, min_count=1 - int((is_selected & is_open).sum()))
         tie, is_proven = run_query(
             instance, Objective("", distance, "max"), [*bounds, must_differ], deadline
@@ -79,7 +83,8 @@ def _find_exact_differences(front: Front, deadline: Deadline) -> tuple[np.ndarra
     """
     instance, differences = front.instance, np.zeros(front.project_bits.shape, np.int64)
     rounded = [get_objective(instance, x) for x in instance.objectives if x in front.rounded]
-    if any(objective.column.tail for objective in rounded):  # A rounded tail has no exact limit.
+    # A rounded convex term has no exact limit.
+    if not all(objective.column.is_linear for objective in rounded):
         return differences, False
     undecided = np.full(differences.shape[1], -1)
     checks: list[Callable[[Deadline], bool]] = [

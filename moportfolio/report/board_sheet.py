@@ -3,6 +3,7 @@
 from moportfolio.analysis.decision import Decision
 from moportfolio.analysis.schedule import build_schedule
 from moportfolio.report import board, risk_text, text
+from moportfolio.report.details import build_source_table
 from moportfolio.report.schedule_tables import build_budget_table
 from moportfolio.report.sheets import SheetFlow, WorkbookWriter
 from moportfolio.report.tables import Table
@@ -39,6 +40,8 @@ def add_board_sheet(writer: WorkbookWriter, decision: Decision) -> None:
         board.build_comparison_table(decision, chosen),
         board.build_spend_table(instance, chosen.bits),
     ]
+    if instance.funds:
+        summaries.append(build_source_table(instance, chosen.bits))
     if schedule := build_schedule(instance, chosen.bits):
         for budget in schedule.budgets[:1]:
             summaries.append(build_budget_table(instance, schedule, budget).transpose_cells())

@@ -108,7 +108,10 @@ def _list_variable_labels(instance: Instance) -> list[str]:
         return ids
     labels = []
     for variable, project in enumerate(variables.project_indices.tolist()):
-        choice = " ".join(map(str, variables.get_choice(variable).to_dict().values()))
+        entry = variables.get_choice(variable).to_dict()
+        if variable >= variables.choice_count:  # It adds to the quantity that is listed before it.
+            entry = {"increment": f"+{entry['quantity']}"}
+        choice = text.format_choice(entry).replace(", ", " ")
         labels.append(f"{ids[project]} ({choice})" if choice else ids[project])
     return labels
 

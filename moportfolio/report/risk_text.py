@@ -26,7 +26,9 @@ def find_risky_limits(
 
 def format_chance_name(limit: Limit) -> str:
     """Return "chance of breaking the budget"."""
-    event = "an outcome beyond" if limit.compact_amounts.tail else "breaking"
+    event = (
+        "an outcome beyond" if limit.compact_amounts.tail and not limit.confidence else "breaking"
+    )
     return f"chance of {event} {format_constraint_label(limit.entry_label or limit.label)}"
 
 
@@ -78,7 +80,7 @@ def format_outcome_name(instance: Instance, name: str) -> str:
 
 
 def _bounds_mean(limit: Limit) -> bool:
-    return limit.compact_amounts.is_linear
+    return limit.compact_amounts.is_linear and limit.confidence is None
 
 
 def _format_advice(name: str, limit: Limit, names_options: bool) -> str:

@@ -36,7 +36,8 @@ def build_schedule_table(instance: Instance, schedule: Schedule) -> Table:
         for row in schedule.rows
     ]
     if any(schedule.link_amounts):
-        label = "Links between projects"
+        has_baseline = instance.has_baseline(schedule.column)
+        label = "Doing nothing, and links" if has_baseline else "Links between projects"
         rows.append([None, label, None, None, None, *convert_amounts(*schedule.link_amounts)])
     return Table([*DESCRIPTION_HEADER, *map(str, schedule.periods), "Later", "Total"], rows)
 

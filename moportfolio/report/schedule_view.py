@@ -27,6 +27,8 @@ def build_variable_view(instance: Instance) -> dict[str, Any] | None:
     return {
         "projects": variables.project_indices.tolist(),
         "options": [options[index] for index in variables.alternative_indices],
+        "quantities": variables.quantities
+        and [float(variables.get_choice(x).quantity or 0) for x in range(len(variables))],
         "offsets": variables.offsets.tolist(),
         "starts": variables.start_indices.tolist(),
     }

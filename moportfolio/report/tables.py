@@ -215,7 +215,7 @@ def build_project_table(decision: Decision) -> Table:
     instance, core = decision.front.instance, decision.core
     columns: list[tuple[str, Sequence[Cell]]] = [("Id", instance.ids)]
     if instance.names != instance.ids:
-        columns.append(("Project", instance.names))
+        columns.append((text.get_item_noun(instance).title(), instance.names))
     if decision.shortlist:
         columns += [("Core index", core.index.tolist()), ("In", core.roles)]
         if instance.periods:
@@ -262,7 +262,7 @@ def _list_marks(instance: Instance, portfolio: PortfolioRecord) -> list[Cell]:
     """Return for each project its option and start, a tick if it has neither, or None if out."""
     marks = dict.fromkeys(portfolio.projects, "✓")
     for project, choice in portfolio.schedule.items():
-        marks[project] = ", ".join(map(str, choice.values()))
+        marks[project] = text.format_choice(choice)
     return list(map(marks.get, instance.ids))
 
 
@@ -312,6 +312,10 @@ def build_rule_table(instance: Instance) -> Table:
     for number, rule in enumerate(instance.rules, 1):
         subject = "" if rule.project is None else names[rule.project]
         meaning = RULE_DESCRIPTIONS[rule.kind].meaning.format(subject)
+        if rule.option is not None:
+            meaning += f", in its option {rule.option}"
+        if rule.if_succeeds:
+            meaning += ", and goes ahead only if they succeed"
         if rule.lag:
             meaning += f", with a lag of {rule.lag}"
         # An unnamed rule's label only repeats the other two cells.
@@ -325,8 +329,7 @@ def build_link_table(instance: Instance, max_count: int) -> Table:
     """Return what each of the first `max_count` linked pairs adds when both are chosen."""
     # A link between projects has a row for each pair of their variables; the first is shown.
     project_ends = instance.variables.project_indices[instance.link_ends]
-    is_first = (instance.link_ends == instance.variables.offsets[project_ends]).all(axis=1)
-    links = np.flatnonzero(is_first)[:max_count]
+    links = np.sort(np.unique(project_ends, axis=0, return_index=True)[1])[:max_count]
     columns = {
         name: column
         for name, column in instance.columns.items()

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from moportfolio.analysis.portfolios import format_best_total, get_counted_noun
+from moportfolio.analysis.portfolios import format_best_total, get_counted_noun, get_size
 from moportfolio.analysis.representatives import LOW_BUDGET_SHARE, ShortlistEntry
 from moportfolio.core.status import Status
 from moportfolio.core.text import (
@@ -93,7 +93,7 @@ def format_totals(instance: Instance, totals: Mapping[str, Decimal]) -> str:
 
 def get_item_noun(instance: Instance) -> str:
     """Return what the user calls one candidate."""
-    return "variable" if instance._table.document.get("kind") == "model" else "project"
+    return "variable" if instance.is_model else "project"
 
 
 def get_display_names(instance: Instance) -> dict[str, str]:
@@ -122,15 +122,22 @@ def format_short_list(items: Sequence[str]) -> str:
     return format_truncated_list([*shown, *items[MAX_LISTED_COUNT:]], MAX_LISTED_COUNT)
 
 
+def format_choice(choice: Mapping[str, Any]) -> str:
+    """Return an entry of a schedule as "full, 2028, × 3"."""
+    return ", ".join(f"{'× ' * (key == 'quantity')}{value}" for key, value in choice.items())
+
+
 def list_project_names(
     instance: Instance, ids: Iterable[str], schedule: Mapping[str, Mapping[str, Any]]
 ) -> list[str]:
     """Return display names, each with its option and start in `schedule`: "Dam (full, 2028)"."""
     names = get_display_names(instance)
     return [
-        f"{names[project]} ({', '.join(map(str, schedule[project].values()))})"
-        if project in schedule
-        else names[project]
+        names[project]
+        if project not in schedule
+        else f"{names[project]} = {get_size(schedule[project])}"
+        if instance.is_model
+        else f"{names[project]} ({format_choice(schedule[project])})"
         for project in ids
     ]
 
@@ -249,11 +256,13 @@ def format_remedy(remedy: Remedy) -> str:
     changes, share_edits = [], []
     for change in remedy.bound_changes:
         label = format_constraint_label(change.limit.bound_label or change.limit.label)
-        if change.limit.measure == "share":
+        if change.limit.measure == "share" and not remedy.is_uniform:
             verb = "raise" if change.side == "max" else "lower"
             share_edits.append(f"{verb} {label} to {format_percentage(change.value)}")
         else:
-            changes.append(change._replace(limit=replace(change.limit, bound_label=label)))
+            entry_label = format_constraint_label(change.limit.entry_label)
+            limit = replace(change.limit, bound_label=label, entry_label=entry_label)
+            changes.append(change._replace(limit=limit))
     rules = (replace(x, label=format_constraint_label(x.label)) for x in remedy.removed_rules)
     edits = str(remedy._replace(bound_changes=tuple(changes), removed_rules=tuple(rules)))
     return "; and ".join(filter(None, [edits, *share_edits]))

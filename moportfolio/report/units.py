@@ -23,9 +23,9 @@ class Unit(NamedTuple):
 
 def get_unit(instance: Instance, name: str) -> Unit:
     """Return the unit of a column. A metric has that of the columns it adds or subtracts."""
-    metric = instance._table.document.get("metrics", {}).get(name)
+    metric = instance.document.get("metrics", {}).get(name)
     if metric is None:
-        currency = getattr(instance.source, "units", {}).get(name, "")
+        currency = instance.source.units.get(name, "")
         return _parse_unit(name, "" if currency == "%" else currency)
     if "drawn_from" in metric:
         return get_unit(instance, "cost")

@@ -21,6 +21,7 @@ from moportfolio.portfolio.model.instance import Instance, Limit
 from moportfolio.portfolio.results.totals import compute_exact_totals
 from moportfolio.portfolio.results.verification import find_violated_conditions
 from moportfolio.report import board, change_text, project_text, risk_view, tables, text
+from moportfolio.report.details import build_detail_view
 from moportfolio.report.graph import build_link_graph
 from moportfolio.report.project_view import build_amount_views, build_project_view
 from moportfolio.report.schedule_view import build_schedule_view, build_variable_view
@@ -55,6 +56,7 @@ def build_view(decision: Decision, max_row_count: int) -> dict[str, Any]:
     differences[1:] ^= bits[:-1]
     is_sampled = len(rows) < len(front)
     featured_views = _build_featured_views(decision, featured, rows)
+    featured_rows = [view["row"] for view in featured_views]
     projects = build_project_view(decision)
     return {
         "noun": text.get_item_noun(instance),
@@ -91,7 +93,8 @@ def build_view(decision: Decision, max_row_count: int) -> dict[str, Any]:
         "periods": list(map(format_cell, instance.periods)) or None,
         "variables": build_variable_view(instance),
         "schedule": build_schedule_view(instance, bits),
-        "risk": risk_view.build_risk_view(decision, bits, [x["row"] for x in featured_views]),
+        "risk": risk_view.build_risk_view(decision, bits, featured_rows),
+        "details": build_detail_view(instance, bits, featured_rows) if len(rows) else None,
         "today": decision.current
         and {
             "sentences": change_text.list_current_plan_sentences(decision),
@@ -174,6 +177,8 @@ def _build_limit_views(
     }
     views, budget_limits = [], {x for budget in list_budgets(instance) for x in budget.limits}
     for limit in instance.limits[:MAX_LIMIT_COUNT]:
+        if limit.is_funding:  # The sources and uses show it.
+            continue
         is_share, unit = limit.measure == "share", Unit()
         if is_share or (limit.column and limit.measure in ("total", "average")):
             unit = Unit("", "%") if is_share else get_unit(instance, str(limit.column))

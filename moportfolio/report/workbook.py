@@ -5,6 +5,7 @@ from typing import Any
 
 from moportfolio.analysis.decision import Decision
 from moportfolio.analysis.schedule import build_schedule
+from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.results.front import Front
 from moportfolio.report import (
     board,
@@ -16,6 +17,7 @@ from moportfolio.report import (
     text,
 )
 from moportfolio.report.board_sheet import add_board_sheet
+from moportfolio.report.details import list_baseline_details, list_details
 from moportfolio.report.listing import build_portfolio_table
 from moportfolio.report.risk_sheet import add_risk_sheet
 from moportfolio.report.schedule_sheets import add_schedule_sheets
@@ -70,6 +72,8 @@ def render_workbook(decision: Decision) -> bytes:
     for entry in tables.list_featured(decision) if instance.periods else ():
         if entry.mark != "Today" and (schedule := build_schedule(instance, entry.bits)):
             add_schedule_sheets(writer, instance, entry.mark, schedule)
+    for entry in tables.list_featured(decision):
+        _add_detail_sheet(writer, instance, entry)
     add_risk_sheet(writer, decision)
     writer.add_table("Limits", tables.build_limit_table(decision))
     writer.add_table("Rules", tables.build_rule_table(instance), "wrapped")
@@ -77,6 +81,21 @@ def render_workbook(decision: Decision) -> bytes:
     writer.add_table("Skipped rows", tables.build_skipped_table(instance))
     writer.add_table("Record", tables.build_record_table(decision), "wrapped")
     return writer.to_bytes()
+
+
+def _add_detail_sheet(
+    writer: WorkbookWriter, instance: Instance, entry: tables.HighlightedPortfolio
+) -> None:
+    """Add the portfolio's sources and uses, cells and baselines, if it has any."""
+    if details := list_details(instance, entry.bits) + list_baseline_details(instance, entry.bits):
+        sheet = writer.add_worksheet(f"Details {entry.mark}")
+        sheet.set_column(0, 0, 36)
+        sheet.set_column(1, 40, TOTAL_COLUMN_WIDTH)
+        flow = SheetFlow(writer, sheet, PARAGRAPH_COLUMN_COUNT, LINE_LENGTH)
+        for heading, note, table in details:
+            flow.write_heading(heading)
+            flow.write_paragraphs(filter(None, [note]))
+            flow.write_table(table)
 
 
 class _SummarySheet(SheetFlow):

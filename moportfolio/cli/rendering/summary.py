@@ -17,13 +17,14 @@ from moportfolio.core.status import Status
 from moportfolio.core.text import format_duration
 from moportfolio.portfolio.results.distributions import PERCENTILES
 from moportfolio.report import board, risk_text, text
+from moportfolio.report.details import list_baseline_details, list_details
 from moportfolio.report.schedule_tables import build_budget_table
 from moportfolio.report.tables import Cell, Table, list_ratio_cells, round_cell
 from moportfolio.report.units import format_heading
 lazy from moportfolio.analysis.decision import Decision
 lazy from moportfolio.portfolio.results.front import Front
 
-MAX_TOTAL_COUNT = 12
+MAX_TOTAL_COUNT, MAX_DETAIL_COUNT, MAX_DETAIL_ROW_COUNT = 12, 4, 12
 STATUS_STYLES = {
     Status.COMPLETE: "bold green",
     Status.APPROXIMATE: "bold green",
@@ -48,6 +49,7 @@ def print_summary(decision: Decision, saved_paths: Sequence[Path] = ()) -> None:
         print_shortlist(decision, screen)
         _print_risk(decision, screen)
         _print_spend(decision, screen)
+        _print_details(decision, screen)
         _print_groups(decision, screen)
         print_core(decision, screen)
     print_current_plan(decision, screen)
@@ -128,6 +130,20 @@ def _print_risk(decision: Decision, screen: Screen) -> None:
         screen.print()
         for sentence in sentences:
             screen.print_paragraph(sentence)
+
+
+def _print_details(decision: Decision, screen: Screen) -> None:
+    """Print the first shortlisted portfolio's funding, cells and baselines, if they are short."""
+    instance, entry = decision.front.instance, decision.shortlist[0]
+    bits = entry.portfolio.bits
+    details = list_details(instance, bits) + list_baseline_details(instance, bits)
+    for heading, note, table in details[:MAX_DETAIL_COUNT]:
+        screen.print()
+        screen.print_paragraph(f"{heading}, in {entry.letter}. {note or ''}")
+        if len(table.rows) <= MAX_DETAIL_ROW_COUNT:
+            screen.print_table(table)
+        else:
+            screen.print_paragraph(f"A report lists all {len(table.rows):,}.")
 
 
 def _print_groups(decision: Decision, screen: Screen) -> None:

@@ -71,7 +71,7 @@ function renderSpend(result, row) {
       { class: "limit-list" },
       limits.slice(0, yearly ? 2 : undefined).map((limit) => renderLimitUse(limit, row)),
     ),
-    result.findFeatured(row)?.sources && renderTable("board-sources", result.findFeatured(row).sources),
+    result.view.details?.sources[row] && renderTable("board-sources", result.view.details.sources[row]),
   );
 }
 

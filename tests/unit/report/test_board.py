@@ -89,7 +89,7 @@ def test_excluded_project_has_reason_without_solve(decision, monkeypatch):
     ("label", "expected"),
     [
         ("limit 1 (cost <= 70000)", "the cap of 70,000 on cost"),
-        ("limit 2 (count >= 1 where a != x)", "the minimum of 1 for the number of projects where a is not x"),
+        ("limit 2 (jobs >= 1 where a != x)", "the minimum of 1 for jobs where a is not x"),
         ("limit 3 (0.1 <= share of cost <= 0.25)", "the range of 10% to 25% for the share of cost"),
         ("limit 4 (cost per period) for ward = x in 2027", "the limit on cost for ward x in 2027"),
         ('rule 1 ("a" requires "b")', 'the rule that Dam requires "b"'),
