@@ -18,8 +18,10 @@ from moportfolio.portfolio.model.integers import widen_integers
 from moportfolio.portfolio.model.limits import SIDES
 from moportfolio.portfolio.model.scaling import concatenate_coefficients
 from moportfolio.portfolio.results.front import Front
+from moportfolio.portfolio.results.totals import compute_exact_totals
 
 MAX_VARIABLE_COUNT, MAX_COEFFICIENT_COUNT = 100_000, 10_000_000  # of the joint problem
+MAX_OPTION_COUNT = 100  # of one project, as in a document
 
 type _Row = tuple[Support, Column, list[int]]  # a compact column, and its maximum at each level
 
@@ -42,6 +44,7 @@ def has_joint_model(levels: Sequence[Instance], objective: Objective) -> bool:
     )
     return (
         all(column.is_linear for column in columns)
+        and np.diff(instance.variables.offsets).max() * level_count <= MAX_OPTION_COUNT
         and instance.variable_count * level_count <= MAX_VARIABLE_COUNT
         and size * level_count**2 <= MAX_COEFFICIENT_COUNT
     )
@@ -78,7 +81,8 @@ def solve_joint_model(
     warm_start = None
     if start is not None:
         entries = pack_bits(np.diff(start, axis=0, prepend=False).T.reshape(1, -1))
-        warm_start = Front(joint, Status.PARTIAL, entries, {})
+        units = {objective.name: compute_exact_totals(joint, [total], entries)[0]}
+        warm_start = Front(joint, Status.PARTIAL, entries, units)
     front, selections, bound = solve_instance(joint, warm_start), None, None
     if len(front):
         is_entering = unpack_bits(front.bits[0], joint.variable_count).reshape(-1, level_count).T
