@@ -52,11 +52,13 @@ def create_view(value: Any) -> Any:
     # Random generators need uint64 to wrap, as NumPy's scalars do. A memoryview has no records.
     if value.dtype == np.uint64 or value.dtype.names:
         return value
+    if isinstance(value, np.generic):
+        return value.item()
     if value.ndim <= 1:
-        return value.data if value.ndim else value.item()
+        return value.data
     is_eager = len(value) <= _MAX_EAGER_ROW_COUNT
     rows = _EagerRows(map(create_view, value)) if is_eager else _LazyRows()
-    rows.array = np.asarray(value)
+    rows.array = value
     return rows
 
 

@@ -67,7 +67,9 @@ def wait_for_compilation() -> None:
             pass
 
 
-def start_compiler(directory: Path, *arguments: str, **options: bool) -> subprocess.Popen[bytes]:
+def start_compiler(
+    directory: Path, *arguments: str, is_detached: bool = False
+) -> subprocess.Popen[bytes]:
     """Start `precompilation` as a process that holds none of this one's streams."""
     return subprocess.Popen(
         [sys.executable, "-P", "-m", f"{__package__}.precompilation", *arguments],
@@ -78,7 +80,7 @@ def start_compiler(directory: Path, *arguments: str, **options: bool) -> subproc
         env=os.environ | {"NUMBA_CACHE_DIR": str(directory.parent.absolute())},
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0)
         | getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
-        **options,
+        start_new_session=is_detached,
     )
 
 
@@ -90,7 +92,7 @@ def _start_background_compilation(directory: Path) -> None:
     )
     try:
         create_compilation_lock(directory).acquire(blocking=False).lock.release()
-        process = start_compiler(directory, start_new_session=True)
+        process = start_compiler(directory, is_detached=True)
     except OSError as error:  # Includes filelock's Timeout: another run has started it.
         logger.info("No background compilation was started: %s", error)
     else:
