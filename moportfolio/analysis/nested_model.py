@@ -19,9 +19,9 @@ from moportfolio.portfolio.model.limits import SIDES
 from moportfolio.portfolio.model.scaling import concatenate_coefficients
 from moportfolio.portfolio.results.front import Front
 from moportfolio.portfolio.results.totals import compute_exact_totals
+from moportfolio.portfolio.schema.amounts import MAX_OPTION_COUNT
 
 MAX_VARIABLE_COUNT, MAX_COEFFICIENT_COUNT = 100_000, 10_000_000  # of the joint problem
-MAX_OPTION_COUNT = 100  # of one project, as in a document
 
 type _Row = tuple[Support, Column, list[int]]  # a compact column, and its maximum at each level
 

@@ -27,6 +27,7 @@ from moportfolio.report.units import get_unit
 
 MAX_LISTED_COUNT = 5
 MAX_NAME_LENGTH = 64
+MAX_TYPED_DECIMALS = 5  # more come from escalation or from a spreadsheet's arithmetic
 SIGNIFICANT_DIGIT_COUNT = 4  # of a typical project's discounted or mean amount
 _SHORTLIST_LABELS = {
     "knee": "best compromise",
@@ -62,10 +63,13 @@ def format_share(share: float) -> str:
 
 def get_display_decimals(column: Column) -> int:
     """Return the decimals to show: all of a typed amount, few of a discounted one or a mean."""
-    if column.divisor == 1 and not column.is_uncertain:
+    is_exact = column.divisor == 1 and not column.is_uncertain
+    if is_exact and column.decimals <= MAX_TYPED_DECIMALS:
         return column.decimals
     magnitudes = np.sort(np.abs(column.linear_coefficients[column.linear_coefficients != 0]))
     median = int(magnitudes[len(magnitudes) // 2]) / column.denominator if len(magnitudes) else 1
+    if is_exact and median < 1:
+        return column.decimals
     decimals = max(0, SIGNIFICANT_DIGIT_COUNT - 1 - math.floor(math.log10(median)))
     return min(decimals, column.decimals) if column.divisor == 1 else decimals
 
