@@ -92,7 +92,9 @@ def get_spend_column(instance: Instance) -> tuple[str, Column]:
     columns = [(Fraction(1), instance.get_column(name)) for name in names]
     if len(names) > 1 and all(column.is_linear for _, column in columns):
         return "total cost", combine_columns(columns)
-    name = select_spend_column(instance, list_period_budgets(instance))
+    name = (
+        "cost" if instance.funds else select_spend_column(instance, list_period_budgets(instance))
+    )
     return name, instance.get_column(name)
 
 

@@ -18,7 +18,7 @@ from moportfolio.report.units import format_heading, get_unit
 
 MAX_VIEW_ROW_COUNT = 1000  # of one table
 MAX_DETAILED_COUNT = 24  # a page with this few portfolios has the tables of every one
-MAX_DECIMALS = 3
+MAX_DECIMALS = 2
 _VALUE_HEADINGS = {"cap": "Counted", "excess": "Excess", "shortfall": "Shortfall"}
 
 

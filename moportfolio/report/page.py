@@ -11,9 +11,8 @@ MAX_ROW_COUNT = 50_000
 MAX_FALLBACK_PROJECT_COUNT = 2000
 
 
-def render_page(decision: Decision, selected_number: int | None = None) -> bytes:
-    """Return the report, which opens on the portfolio numbered `selected_number` if it is given."""
-    decision = decision.choose(selected_number) if selected_number else decision
+def render_page(decision: Decision) -> bytes:
+    """Return the report, which opens on the chosen portfolio."""
     instance, ranking = decision.front.instance, decision.get_priority_list()
     view = build_view(decision, MAX_ROW_COUNT)
     view["tables"]["record"] = encode_table(tables.build_record_table(decision))

@@ -67,7 +67,7 @@ def get_display_decimals(column: Column) -> int:
     if is_exact and column.decimals <= MAX_TYPED_DECIMALS:
         return column.decimals
     magnitudes = np.sort(np.abs(column.linear_coefficients[column.linear_coefficients != 0]))
-    median = int(magnitudes[len(magnitudes) // 2]) / column.denominator if len(magnitudes) else 1
+    median = int(magnitudes[len(magnitudes) // 2]) / column.denominator if len(magnitudes) else 10
     if is_exact and median < 1:
         return column.decimals
     decimals = max(0, SIGNIFICANT_DIGIT_COUNT - 1 - math.floor(math.log10(median)))
