@@ -83,13 +83,16 @@ def solve_joint_model(
         entries = pack_bits(np.diff(start, axis=0, prepend=False).T.reshape(1, -1))
         units = {objective.name: compute_exact_totals(joint, [total], entries)[0]}
         warm_start = Front(joint, Status.PARTIAL, entries, units)
-    front, selections, bound = solve_instance(joint, warm_start), None, None
+    front, selections, total_bound = solve_instance(joint, warm_start), None, None
     if len(front):
         is_entering = unpack_bits(front.bits[0], joint.variable_count).reshape(-1, level_count).T
         selections = np.logical_or.accumulate(is_entering)
     if front.bounds:
-        bound = (front.bounds[objective.name] + level_count * column.offset) / column.denominator
-    return JointResult(selections, front.status in (Status.COMPLETE, Status.INFEASIBLE), bound)
+        numerator = front.bounds[objective.name] + level_count * column.offset
+        total_bound = numerator / column.denominator
+    return JointResult(
+        selections, front.status in (Status.COMPLETE, Status.INFEASIBLE), total_bound
+    )
 
 
 def _build_joint_instance(instance: Instance, level_count: int) -> Instance:

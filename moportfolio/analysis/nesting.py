@@ -75,9 +75,9 @@ class NestingSolver:
         none = np.zeros(chain.shape[1], bool)
         for position, level in enumerate([*range(pivot + 1, level_count), *range(pivot)[::-1]]):
             neighbour = chain[level - 1 if level > pivot else level + 1]
-            masks = (neighbour, none) if level > pivot else (none, ~neighbour)
+            is_in, is_out = (neighbour, none) if level > pivot else (none, ~neighbour)
             query_deadline = create_partial_deadline(deadline, 1 / (level_count - 1 - position))
-            found, _ = self._solve_level(level, *masks, neighbour, query_deadline)
+            found, _ = self._solve_level(level, is_in, is_out, neighbour, query_deadline)
             if found is None and self._is_infeasible(level, neighbour):
                 return None
             chain[level] = neighbour if found is None else found

@@ -275,7 +275,7 @@ def _order_by_entry_level(
             level = entry_levels[rule.project]
             prerequisites[rule.project] += [x for x in rule.members if entry_levels[x] == level]
     order: dict[int, None] = {}
-    stack = np.lexsort((-ratios, is_optional, entry_levels))[::-1].tolist()
+    stack = np.lexsort((-ratios, np.array(is_optional), entry_levels))[::-1].tolist()
     while stack:
         if stack[-1] in prerequisites:
             stack += prerequisites.pop(stack[-1])

@@ -77,7 +77,7 @@ def find_compromise(entries: Sequence[ShortlistEntry]) -> ShortlistEntry | None:
     if not entries:
         return None
     points = normalize_objectives(np.stack([entry.portfolio.gains for entry in entries]))
-    return entries[_compute_scores(points).argmax()]
+    return entries[int(_compute_scores(points).argmax())]
 
 
 def _compute_scores(points: np.ndarray) -> np.ndarray:
