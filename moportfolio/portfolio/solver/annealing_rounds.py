@@ -86,7 +86,8 @@ class AnnealingRounds:
             rows = np.flatnonzero(outcome.is_feasible)
             context.archive.add_solutions(outcome.totals, outcome.bits, rows)
             points = outcome.totals[rows, : context.problem.objective_count]
-            success_count += job.local_bound is None or (points >= job.local_bound).all(1).any()
+            bound = job.local_bound
+            success_count += bound is None or bool((points >= bound).all(axis=1).any())
 
         seconds = self._job_work * _NANOSECONDS_PER_WORK * 1e-9
         context.workers.run_jobs(
