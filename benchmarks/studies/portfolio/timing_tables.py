@@ -34,8 +34,8 @@ PROOF = create_study(Table(PROOF_CASES), quick_size=10)
 # The baselines need explicit scenarios; the larger instances have three-point estimates.
 UNCERTAINTY = create_study(
     Table(
-        [Case("scenarios", 40, {"scenarios": 500}, instance_count=5, groups=["500 scenarios"])],
-        [Case("uncertain", size, instance_count=2) for size in (200, 1000)],
+        [Case("scenarios", 40, {"scenarios": 500}, instance_count=5, groups=["tails"])],
+        [Case("uncertain", size, {"scenarios": 1000}, instance_count=2) for size in (200, 1000)],
     ),
     quick_size=6,
 )

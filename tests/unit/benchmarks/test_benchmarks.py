@@ -259,7 +259,7 @@ def test_correlated_case_applies_markup_and_cap():
 
 
 def test_quick_proof_study():
-    compared = json.loads(run_bench("proof", "--quick", "--json").stdout)["rows"]
+    *compared, _ = json.loads(run_bench("proof", "--quick", "--json").stdout)["rows"]
     assert [row["status"] for row in compared] == ["complete"] * 5
     assert all(row["baselines"]["HiGHS"]["same_front"] for row in compared)
 

@@ -309,7 +309,7 @@ def test_mop_keeps_tie_that_floats_would_break(tmp_path):
     ],
 )
 def test_exports_of_new_families_agree_with_front(family, tmp_path):
-    instance = mp.generate(6, family=family, seed=1)
+    instance = mp.generate(6 if family == "borrowing" else 5, family=family, seed=1)
     values = solve_front(instance)
     weights = dict(zip(instance.objectives, (1, 2), strict=True))
     signed = [

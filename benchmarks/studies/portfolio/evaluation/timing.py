@@ -28,6 +28,7 @@ from moportfolio.portfolio.schema.document import Document
 from moportfolio.portfolio.writers.output import write_instance
 
 QUICK_TIME_LIMIT = 1
+_QUICK_OPTIONS = {"scenarios": 20, "demand_points": 100}
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class Case:
     def name(self) -> str:
         options = "".join(f" {key[0]}={value}" for key, value in self.options.items())
         return f"{self.label}-{self.size}" if self.label else f"{self.family}-{self.size}{options}"
+
+    def shrink(self, size: int) -> Case:
+        options = {key: _QUICK_OPTIONS.get(key, value) for key, value in self.options.items()}
+        return replace(self, size=size, options=options, time_limit=QUICK_TIME_LIMIT)
 
     def build_instance(self, seed: int) -> Instance:
         instance = generate(self.size, seed=seed, family=self.family, **self.options)
@@ -83,9 +88,7 @@ class Table:
             first: dict[tuple[str, str], Case] = {}
             for case in cases:
                 first.setdefault((case.family, case.label), case)
-            return [
-                replace(case, size=size, time_limit=QUICK_TIME_LIMIT) for case in first.values()
-            ]
+            return [case.shrink(size) for case in first.values()]
 
         return Table(shrink_cases(self.compared), shrink_cases(self.solved))
 
