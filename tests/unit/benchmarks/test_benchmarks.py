@@ -338,3 +338,8 @@ def test_measure_solve_adds_greedy_total_and_second_thread():
     row = timing.measure_solve(case.build_instance(1), case, study.Settings())
     assert 0 < row["greedy"] <= row["best"]
     assert row["two_thread_speedup"] == row["seconds"] / row["two_thread_seconds"]
+
+
+def test_quick_annealing_study():
+    (row,) = json.loads(run_bench("annealing", "--quick", "--json").stdout)["rows"]
+    assert row["agent"] == pytest.approx(row["cold"], rel=0.2)

@@ -23,6 +23,7 @@ from moportfolio.portfolio.formulation.builder import build_problem
 from moportfolio.portfolio.pareto.weights import generate_weight_vectors
 from moportfolio.portfolio.relaxation.root import solve_relaxations
 from tests.support import brute_force
+from tests.support.solver_modes import force_sparse_limits
 
 WEIGHTS = generate_weight_vectors(5, 2)
 SEEDS = range(2_000_000, 2_000_003)
@@ -245,3 +246,11 @@ def test_load_policy_raises_input_error_for_corrupt_file(tmp_path, settings):
         write_policy(path, construct.KIND, policy._replace(settings=policy.settings | settings))
     with pytest.raises(mp.InputError, match="damaged"):
         construct.load_policy(path)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_agent_decodes_sparse_limits_as_well_as_dense_ones(seed, monkeypatch):
+    instance = mp.generate(80, family="schedule", seed=seed)
+    dense = mp.solve(instance, method="agent").values[0, 0]
+    force_sparse_limits(monkeypatch)
+    assert mp.solve(instance, method="agent").values[0, 0] == pytest.approx(dense, rel=0.05)
