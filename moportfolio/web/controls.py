@@ -64,15 +64,19 @@ def list_limit_groups(bounds: Iterable[Bound], edit_keys: dict[Any, str]) -> lis
 
 def _list_choices(instance: Instance) -> list[dict[str, Any]]:
     """Return the options and starts of each project that has more than one variable."""
-    variables, entries = instance.variables, []
+    variables, periods, entries = instance.variables, list(map(format_cell, instance.periods)), []
+    alternatives, starts = variables.alternative_indices.tolist(), variables.start_indices.tolist()
     for index, project_id in enumerate(() if variables.is_identity else instance.ids):
         if len(indices := variables.get_range(index)) > 1:
-            choices = list(map(variables.get_choice, indices))
-            entry: dict[str, Any] = {"id": project_id}
-            for name in ("option", "start"):
-                labels = dict.fromkeys(getattr(choice, name) for choice in choices)
-                entry[f"{name}s"] = [format_cell(label) for label in labels if label is not None]
-            entries.append(entry)
+            own = slice(indices.start, indices.stop)
+            options = dict.fromkeys(variables.alternatives[other].option for other in alternatives[own])
+            entries.append(
+                {
+                    "id": project_id,
+                    "options": [format_cell(label) for label in options if label is not None],
+                    "starts": [periods[start] for start in sorted({*starts[own]}) if periods],
+                }
+            )
     return entries
 
 

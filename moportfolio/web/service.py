@@ -42,6 +42,8 @@ MAX_INTERIM_ROW_COUNT = 1000
 # Most solves finish before the first interim view, and are drawn once.
 FIRST_INTERIM_SECONDS = 0.2
 INTERIM_BACKOFF_FACTOR = 3
+# From this size, the search takes over a second to report, so the agent answers alone first.
+MIN_QUICK_ANSWER_VARIABLE_COUNT, QUICK_ANSWER_SECONDS = 3000, 0.1
 # The time for ties and today's plan before the first final view; a second view completes them.
 QUICK_ANALYSIS_SECONDS = 0.05
 MIN_ANALYSIS_SECONDS = 1e-6
@@ -110,7 +112,13 @@ class SolveService:
             emit_view(cached.decision, True)
             return
         earlier = cached.decision.front if cached else None
+        warm_start = earlier or self._find_warm_start(source.path)
         next_interim_seconds = FIRST_INTERIM_SECONDS
+        if not earlier and instance.variable_count >= MIN_QUICK_ANSWER_VARIABLE_COUNT:
+            options = self._solve_options | {"method": "agent", "weights": len(instance.objectives)}
+            options["time_limit"] = QUICK_ANSWER_SECONDS
+            if earlier := mp.solve(instance, **options, warm_start=warm_start):
+                emit_view(mp.decide(earlier, time_limit=MIN_ANALYSIS_SECONDS), False)
 
         def report_progress(progress: Progress) -> None:
             nonlocal next_interim_seconds
@@ -124,7 +132,7 @@ class SolveService:
         front = mp.solve(
             instance,
             **self._solve_options | ({} if time_limit is None else {"time_limit": time_limit}),
-            warm_start=earlier or self._find_warm_start(source.path),
+            warm_start=warm_start,
             cancellation=cancellation,
             progress=report_progress,
         )
