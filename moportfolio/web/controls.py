@@ -1,7 +1,7 @@
 """What the page needs to offer the edits of a what-if, as JSON."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any
 
@@ -69,7 +69,9 @@ def _list_choices(instance: Instance) -> list[dict[str, Any]]:
     for index, project_id in enumerate(() if variables.is_identity else instance.ids):
         if len(indices := variables.get_range(index)) > 1:
             own = slice(indices.start, indices.stop)
-            options = dict.fromkeys(variables.alternatives[other].option for other in alternatives[own])
+            options = dict.fromkeys(
+                variables.alternatives[other].option for other in alternatives[own]
+            )
             entries.append(
                 {
                     "id": project_id,
@@ -108,7 +110,7 @@ def describe_columns(table: SourceTable, instance: Instance | None) -> dict[str,
     }
 
 
-def _infer_sense(name: str, metrics: dict[str, Any]) -> Sense:
+def _infer_sense(name: str, metrics: Mapping[str, Any]) -> Sense:
     """Return the direction that a metric allows, or else the one that the name suggests."""
     metric = metrics.get(name, {})
     if "tail" in metric:
@@ -123,7 +125,7 @@ def _infer_sense(name: str, metrics: dict[str, Any]) -> Sense:
     return "min" if _UNFAVORABLE_NAME.search(name) else "max"
 
 
-def _list_uncertain_names(instance: Instance, metrics: dict[str, Any]) -> list[str]:
+def _list_uncertain_names(instance: Instance, metrics: Mapping[str, Any]) -> list[str]:
     columns = {
         name: None
         for choice in iterate_choices(list(instance.projects))

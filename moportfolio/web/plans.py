@@ -36,7 +36,7 @@ def list_choices(instance: Instance, bits: np.ndarray) -> dict[str, dict[str, st
 def compare_plans(source: Input) -> dict[str, Any]:
     """Return the totals of each adopted plan with today's amounts, and the projects' names."""
     instance = AppliedWhatIf(source, WhatIf()).instance
-    data = instance.document
+    data = dict(instance.document)
     columns = [name for name in instance.columns if name != "changes"]
     return {
         "columns": columns,

@@ -173,6 +173,6 @@ def _compute_sums(source: Input, edited: EditedTable, skipped: dict[int, str]) -
         column = parse_column(cells, number_format)
         if not column.errors:
             with localcontext(prec=4 * MAX_DIGITS):
-                total = round(sum(filter(None, column.values), Decimal()), 6).normalize()
+                total = round(Decimal(sum(filter(None, column.values))), 6).normalize()
             sums[heading] = f"{total:,f}"
     return sums

@@ -131,7 +131,7 @@ def fit_plan(plan: AdoptedPlan, data: Document) -> dict[str, Document]:
             choice["start"] = stored.get("start", periods[0])
         if "quantity" in stored and isinstance(project.get("quantity"), dict):
             choice["quantity"] = Decimal(stored["quantity"])
-        if choice.get("option") in (options or [None]) and choice.get("start") in (*periods, None):
+        if choice.get("option") in (options or (None,)) and choice.get("start") in (*periods, None):
             choices[str(project["id"])] = choice
     return choices
 

@@ -115,9 +115,9 @@ class SolveService:
         warm_start = earlier or self._find_warm_start(source.path)
         next_interim_seconds = FIRST_INTERIM_SECONDS
         if not earlier and instance.variable_count >= MIN_QUICK_ANSWER_VARIABLE_COUNT:
-            options = self._solve_options | {"method": "agent", "weights": len(instance.objectives)}
-            options["time_limit"] = QUICK_ANSWER_SECONDS
-            if earlier := mp.solve(instance, **options, warm_start=warm_start):
+            quick: dict[str, Any] = dict(self._solve_options, time_limit=QUICK_ANSWER_SECONDS)
+            quick.update(method="agent", weights=len(instance.objectives))
+            if earlier := mp.solve(instance, **quick, warm_start=warm_start):
                 emit_view(mp.decide(earlier, time_limit=MIN_ANALYSIS_SECONDS), False)
 
         def report_progress(progress: Progress) -> None:
@@ -129,9 +129,12 @@ class SolveService:
                 emit_view(mp.decide(front, time_limit=MIN_ANALYSIS_SECONDS), False)
                 next_interim_seconds = INTERIM_BACKOFF_FACTOR * (time.perf_counter() - start_time)
 
+        options = dict(self._solve_options)
+        if time_limit is not None:
+            options["time_limit"] = time_limit
         front = mp.solve(
             instance,
-            **self._solve_options | ({} if time_limit is None else {"time_limit": time_limit}),
+            **options,
             warm_start=warm_start,
             cancellation=cancellation,
             progress=report_progress,

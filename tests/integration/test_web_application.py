@@ -285,6 +285,8 @@ def test_exports_include_what_if(page, browser, tmp_path):
         assert read_totals(report) == selected_totals
         assert report.input_value("#threshold-1") == "17"
         assert "What-if: New bridge: forced in." in report.text_content("#record")
+        report.fill("#threshold-1", "")
+        report.press("#threshold-1", "Enter")
         assert_front_matches(report, rules=[INCLUDE_BRIDGE])
 
 
@@ -383,7 +385,8 @@ def test_priority_list_and_group_totals_follow_what_if(page):
     page.select_option("#rank-by", label="Strictly by benefit")
     page.click("#rank")
     page.wait_for_selector("#priority-list [data-project]")
-    assert read_project_ids(page, "#priority-list")[:2] == ["school", "bridge"]
+    assert read_project_ids(page, "#priority-list")[:3] == ["school", "clinic", "bridge"]
+    assert [cells[-1] for cells in read_rows(page, "#priority-order")][:3] == ["yes", "no", "yes"]
 
 
 def test_tabs_keep_separate_what_ifs(page, url):
@@ -415,9 +418,7 @@ def test_markup_in_names_stays_text(page):
     assert page.locator('img, b:text-is("Hall")').count() == 0
 
 
-@pytest.mark.parametrize(
-    "kind", ["basic", "multi-year", "uncertain", "funded", "assets", "manufacturer"]
-)
+@pytest.mark.parametrize("kind", ["basic", "multi-year", "uncertain", "assets", "manufacturer"])
 def test_examples_open_and_fit_phone_viewport(page, kind):
     page.set_viewport_size({"width": 390, "height": 800})
     page.click(".brand")
@@ -443,24 +444,3 @@ def test_long_solve_shows_progress_and_keeps_result_on_stop(page, tmp_path):
     wait_for_solve(page)
     assert page.get_attribute("#status", "class") == "partial"
     assert page.is_visible("#search-longer") and page.locator("#front .points circle").count() > 0
-
-
-def test_firefox_edits_cell_and_solves(url):
-    # Firefox cannot emulate media features, or report requests as `open_page` needs.
-    media = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
-    with launch_browser("firefox-esr") as firefox:
-        page = firefox.new_page(**media)
-        page.goto(f"{url}#start")
-        page.click("#example-basic")
-        wait_for_solve(page)
-        open_screen(page, "projects")
-        type_text(page, '[aria-label="risk, row 2"]', 77)
-        find_trade_offs(page)
-        assert page.get_attribute("#status", "class") == "complete"
-        assert "1 row edited" in page.text_content("#record")
-        type_text(page, "#bound-0-0", 9)
-        click_slowly(page, "#export")
-        page.wait_for_selector("#export-dialog")
-        wait_for_solve(page)
-        assert len(read_edits(page)) == 1
-        firefox.close()

@@ -1,19 +1,7 @@
-// The screen that says how a file is read and what the plan should achieve. Every change is stored at once.
-
-import { truncateText } from "#report/dom.js";
-import {
-  openFilterBuilder,
-  openFormulaBuilder,
-  openFundBuilder,
-  openLimitBuilder,
-  openScoreBuilder,
-} from "#web/builders.js";
+import { openFormulaBuilder, openFundBuilder, openLimitBuilder } from "#web/builders.js";
 import {
   listOptions,
-  removeSeparators,
-  renderButton,
   renderCheckbox,
-  renderInput,
   renderLimitGroups,
   renderNumberField,
   renderObjectiveEditor,
@@ -21,14 +9,13 @@ import {
   renderSelect,
   renderTextField,
 } from "#web/controls.js";
-import { setRowState } from "#web/edits.js";
+import { bindOption, renderOptionList, renderOptionNumber, renderOptionSelect, renderPanel } from "#web/options.js";
 import { renderOutcome } from "#web/outcome.js";
 import { renderPlanSelect } from "#web/plans.js";
 import { renderRoleTable } from "#web/roles.js";
-import { renderFileInput } from "#web/upload.js";
+import { renderFile, renderRows } from "#web/source.js";
 import { ui } from "#web/view.js";
 
-const VISIBLE_SKIPPED_COUNT = 8;
 const TIMINGS = [
   "every year from its start",
   "every year after it ends",
@@ -36,77 +23,6 @@ const TIMINGS = [
   "until it starts",
   "until it ends",
 ];
-// Options that have no control of their own here, but that a remedy or the command line may have set.
-const OTHER_OPTION_LABELS = {
-  include: "Always in",
-  exclude: "Never in",
-  ignore: "Passed over",
-  skip_rows: "Skipped title row",
-  keep_rows: "Kept row",
-  cell: "Typed cell",
-  tags: "Tags",
-};
-
-const renderPanel = (id, heading, ...children) => ui.section({ id, class: "panel" }, ui.h2({}, heading), children);
-const bindOption = (store, name) => [
-  store.document.options[name] ?? null,
-  (value) => store.setOptions({ [name]: value }),
-];
-const addOptionValue = (store, name) => (text) =>
-  text && store.setOptions({ [name]: [...store.listOptionValues(name), text] });
-
-function renderOptionSelect(store, name, label, options) {
-  const [selected, onChange] = bindOption(store, name);
-  const isListed = options.some(([value]) => value === selected);
-  return renderSelect(
-    `option-${name}`,
-    label,
-    isListed ? options : [...options, [selected, selected]],
-    selected,
-    onChange,
-  );
-}
-
-function renderOptionNumber(store, name, label, placeholder, convertText = removeSeparators) {
-  const [value, onChange] = bindOption(store, name);
-  return renderNumberField(`option-${name}`, label, value, (text) => onChange(text && convertText(text)), {
-    placeholder,
-  });
-}
-
-/** The values of a repeatable option, each editable as text. */
-function renderOptionValues(store, name, label) {
-  const replaceValue = (previous, text) =>
-    store.setOptions({
-      [name]: store
-        .listOptionValues(name)
-        .map((value) => (value === previous ? text : value))
-        .filter(Boolean),
-    });
-  const renderValue = (value, index) =>
-    ui.li(
-      { "data-key": value },
-      renderInput(`${name}-${index}`, value, (text) => replaceValue(value, text), {
-        "aria-label": `${label} ${index + 1}`,
-      }),
-      renderRemoveButton(`Remove ${value}`, () => replaceValue(value, "")),
-    );
-  return ui.ul({ id: `${name}-list`, class: "items values" }, store.listOptionValues(name).map(renderValue));
-}
-
-/** `openBuilder(onAdd)` writes a value from plain controls; the field beside it takes one as text. */
-function renderOptionList(store, name, label, openBuilder) {
-  const addValue = addOptionValue(store, name);
-  return [
-    renderOptionValues(store, name, label),
-    ui.div(
-      { id: `${name}-adder`, class: "inline-form" },
-      renderButton(`Add a ${label}…`, () => openBuilder(addValue), { id: `add-${name}` }),
-      renderInput(`option-${name}`, "", addValue, { placeholder: "or type one", "aria-label": `A new ${label}` }),
-    ),
-  ];
-}
-
 function renderObjectives(store) {
   const {
     preview,
@@ -302,91 +218,6 @@ function renderToday(store) {
           renderRemoveButton(`Delete the plan ${name}`, () => removePlan(name)),
         ),
       ),
-    ),
-  );
-}
-
-function renderRows(workspace) {
-  const { store } = workspace;
-  const { preview, table } = store;
-  const renderSkipped = ([index, reason]) =>
-    ui.tr(
-      {},
-      ui.td({}, table.first_row_number + index),
-      ui.td({}, reason),
-      ui.td({}, truncateText(table.rows[index]?.filter(Boolean).slice(0, 3).join(", ") ?? "", 60)),
-      ui.td(
-        {},
-        table.rows[index]?.some(Boolean) &&
-          renderButton("Keep", () => setRowState(store, table.keys[index], true), {
-            "aria-label": `Keep row ${table.first_row_number + index}`,
-          }),
-      ),
-    );
-  return renderPanel(
-    "setup-rows",
-    "Rows",
-    preview.skipped.length > 0 &&
-      ui.table(
-        { id: "preview-skipped" },
-        ui.thead(
-          {},
-          ui.tr(
-            {},
-            ["Row", "Left out", "What it holds", ""].map((name) => ui.th({}, name)),
-          ),
-        ),
-        ui.tbody({}, preview.skipped.slice(0, VISIBLE_SKIPPED_COUNT).map(renderSkipped)),
-      ),
-    ui.p({ id: "row-link" }, ui.a({ href: `#${workspace.id}/projects` }, "See, edit, skip or keep any row")),
-    renderCheckbox(
-      "option-skip_incomplete",
-      "Leave out projects that lack a needed number",
-      ...bindOption(store, "skip_incomplete"),
-    ),
-    renderOptionList(store, "where", "filter", (onAdd) => openFilterBuilder(preview.columns, onAdd)),
-    renderOptionList(store, "score", "rating scale", (onAdd) => openScoreBuilder(preview.columns, onAdd)),
-  );
-}
-
-function renderFile(workspace) {
-  const { store } = workspace;
-  const { sheets = [], sheet, notes } = store.preview;
-  const resetChoices = (options) =>
-    store.updateDocument(() => ({ options, bounds: [], yearly_budget: { amounts: {}, carry_over: false } }));
-  return renderPanel(
-    "setup-file",
-    "The file",
-    ui.ul(
-      { id: "notes", class: "note" },
-      notes.map((note) => ui.li({}, note)),
-    ),
-    ui.div(
-      { id: "file-fields", class: "field-grid" },
-      sheets.length > 1 &&
-        renderSelect("option-sheet", "Sheet of projects", listOptions(sheets), sheet, (name) =>
-          resetChoices({ sheet: name }),
-        ),
-      renderOptionSelect(store, "decimal", "Decimal mark", [
-        [null, "Detected"],
-        [".", "Point: 1,200.50"],
-        [",", "Comma: 1.200,50"],
-      ]),
-      renderOptionSelect(store, "outflows", "Spending is typed as", [
-        [null, "Detected"],
-        ["positive", "Positive amounts"],
-        ["negative", "Negative amounts"],
-      ]),
-      renderTextField("option-encoding", "Text encoding", ...bindOption(store, "encoding"), "Detected"),
-    ),
-    Object.entries(OTHER_OPTION_LABELS).map(
-      ([name, label]) =>
-        store.listOptionValues(name).length > 0 && [ui.h3({}, label), renderOptionValues(store, name, label)],
-    ),
-    ui.div(
-      { id: "file-actions", class: "controls" },
-      ui.label({ class: "button" }, "Replace with a newer version", renderFileInput("replace-file", workspace.id)),
-      renderButton("Reset all choices", () => resetChoices({}), { id: "reset-options" }),
     ),
   );
 }
