@@ -39,7 +39,7 @@ class Choice:
         self._builder, self.columns = builder, columns
         self.option, self.start_index = option, start_index
         quantity = columns.get("quantity")
-        self._quantity = quantity if isinstance(quantity, dict) else {"max": 1}
+        self._quantity: Document = quantity if isinstance(quantity, dict) else {"max": 1}
         self.step = parse_rational(self._quantity.get("step", 1))
         lowest, remainder = divmod(parse_rational(self._quantity.get("min", self.step)), self.step)
         if remainder:
@@ -72,7 +72,7 @@ class Choice:
 
     def get_multiplier(self, column: str) -> Expression:
         """Return what the amounts of `column` are multiplied by."""
-        is_fixed = column in ("count", *self._quantity.get("fixed_columns", ()))
+        is_fixed = column == "count" or column in self._quantity.get("fixed_columns", ())
         return self.indicator if is_fixed else {self.index: self.step}
 
     def list_amounts(self, column: str, scenario_index: int) -> list[Any]:

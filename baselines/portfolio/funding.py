@@ -47,7 +47,8 @@ class FundingNetwork:
         build_cost: Callable[[list[Choice], int], Expression],
     ) -> None:
         self._builder, self._period_count = builder, period_count
-        costs, caps = [], []  # a cap is a fund, a period, an index into costs, and the most paid
+        costs: list[Expression] = []
+        caps = []  # a cap is a fund, a period, an index into costs, and the most paid
         for members in group_choices(choices, "id").values():
             eligible = [filter_choices(members, fund.get("where")) for fund in funds]
             for period in range(period_count):

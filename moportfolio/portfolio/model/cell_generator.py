@@ -24,7 +24,7 @@ def build_coverage(rng: np.random.Generator, site_count: int, point_count: int) 
     sites, points = rng.random((site_count, 2)), rng.random((point_count, 2))
     demands = rng.integers(1, 101, point_count).tolist()
     radius = np.sqrt(_SITES_PER_POINT / (np.pi * site_count))
-    tree, weights = KDTree(points), {}
+    tree, weights = KDTree(points), dict[str, int]()
     for project, site in zip(projects, sites, strict=True):
         indices = tree.query_ball_point(site, radius, return_sorted=True) or [tree.query(site)[1]]
         served = {f"d{index + 1}": demands[index] for index in indices}

@@ -55,8 +55,8 @@ def build_matrix_document(
         entries = [senses] * objective_count if isinstance(senses, str) else senses
         valid_senses = list(map(validate_sense, _validate_length(entries, objective_count)))
     with prefix_error_location("ids"):
-        entries = [f"x{index + 1}" for index in range(variable_count)] if ids is None else ids
-        names = list(map(validate_project_id, _validate_length(entries, variable_count)))
+        labels = [f"x{index + 1}" for index in range(variable_count)] if ids is None else ids
+        names = list(map(validate_project_id, _validate_length(labels, variable_count)))
     model = LinearModel(
         names,
         _convert_bounds("min_values", min_values, variable_count, -np.inf),

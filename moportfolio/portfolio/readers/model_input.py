@@ -152,4 +152,4 @@ def _list_model_notes(
 
 
 def _select_names(names: Sequence[str], mask: np.ndarray) -> list[str]:
-    return [names[index] for index in np.flatnonzero(mask)]
+    return [names[index] for index in np.flatnonzero(mask).tolist()]

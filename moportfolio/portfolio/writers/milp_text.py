@@ -79,8 +79,8 @@ def iterate_lp_lines(exported: ExportedModel) -> Iterator[str]:
             continue
         if index < integer_count:
             sections["Generals"].append(name)
-        bound = f"{name} free" if lower == -np.inf else f"{lower:.15g} <= {name}"
-        sections["Bounds"].append(bound + (f" <= {upper:.15g}" if upper < np.inf else ""))
+        text = f"{name} free" if lower == -np.inf else f"{lower:.15g} <= {name}"
+        sections["Bounds"].append(text + (f" <= {upper:.15g}" if upper < np.inf else ""))
     for section, lines in sections.items():
         if lines:
             yield from (section, *(f" {line}" for line in lines))
