@@ -59,7 +59,7 @@ def _sample_schedule(rng: np.random.Generator, project_count: int) -> Instance:
         rng.integers(1, max_duration + 1, project_count),
     )
     costs *= durations
-    spread, projects = rng.uniform(0.2, 0.7), []
+    spread, projects = rng.uniform(0.2, 0.7), list[dict[str, Any]]()
     for index, (cost, duration) in enumerate(zip(costs, durations, strict=True)):
         spend = np.ceil(cost * rng.dirichlet([3] * duration)).astype(int).tolist()
         benefit, reach = np.ceil(cost * rng.lognormal(0, spread, 2)).astype(int).tolist()

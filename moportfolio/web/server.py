@@ -57,6 +57,7 @@ def run_server(
 
     config = uvicorn.Config(
         create_application(store, workspace_id, token, port, solve_options),
+        log_config=None,  # the default closes every logging handler of the process
         log_level="error",
         access_log=False,
         lifespan="off",

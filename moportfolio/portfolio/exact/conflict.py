@@ -55,17 +55,19 @@ def diagnose_infeasibility(instance: Instance, workers: Workers) -> Diagnosis:
         for candidates in (uniform_bounds, bounds)
     )
     conflict = analysis.label_funds(conflict)
-    if not remedies:
-        rules = [
-            condition
-            for condition in conflict
-            if isinstance(condition, Rule) and condition.index is not None
-        ]
-        remedies = [
-            Remedy(removed_rules=(rule,))
-            for rule in rules[:_MAX_RULE_REMEDY_COUNT]
-            if analysis.is_feasible({}, [other for other in instance.rules if other is not rule])
-        ]
+    # A pin is the planner's own choice, so dropping it is offered beside any move of a limit.
+    rules = [
+        condition
+        for condition in conflict
+        if isinstance(condition, Rule)
+        and condition.index is not None
+        and (not remedies or condition.choice_indices is not None)
+    ]
+    remedies += [
+        Remedy(removed_rules=(rule,))
+        for rule in rules[:_MAX_RULE_REMEDY_COUNT]
+        if analysis.is_feasible({}, [other for other in instance.rules if other is not rule])
+    ]
     if not any(remedy.bound_changes or remedy.fund_changes for remedy in remedies):
         analysis.begin_phase(1)
         combined = analysis.find_combined_remedy(bounds) if in_conflict or not remedies else None

@@ -242,7 +242,7 @@ def _map_bits(bits: np.ndarray, target_indices: np.ndarray, target_count: int) -
     """Move each set bit to its entry of `target_indices`, or drop it where that is -1."""
     mapped = np.zeros((len(bits), count_words(target_count)), np.int64)
     zeros = np.zeros(bits.shape[1], np.int64)
-    _scatter_bits(np.require(bits, requirements="CW"), zeros, target_indices, mapped)
+    _scatter_bits(np.require(bits, requirements=["C", "W"]), zeros, target_indices, mapped)
     return mapped
 
 

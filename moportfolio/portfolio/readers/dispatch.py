@@ -66,7 +66,7 @@ def load_content(
     if suffix in TEXT_SUFFIXES + WORKBOOK_SUFFIXES or (suffix == ".txt" and _is_table(content)):
         grids = read_grids(path, options.encoding, content)
         names = [grid.name for grid in grids]
-        if options.sheet is None and names[:1] == ["Summary"] and "Record" in names:
+        if options.sheet is None and "Summary" in names[:2] and "Record" in names:
             raise InputError(_SAVED_RESULT)
         return grids, None
     if is_mobkp(path):

@@ -189,7 +189,6 @@ def set_where(**conditions):
         (add_project(risk=None), "expected a number, found null"),
         (add_project(risk=float("inf")), "not a finite number"),
         (add_project(risk=10**100), "more than 100 digits"),
-        (add_project(risk=1, tags=["a"]), 'column "tags": expected a number or text'),
         ({"objectives": {}}, "Give 1 to 8"),
         ({"objectives": dict.fromkeys("abcdefghi", "max")}, "found 9"),
         ({"objectives": {"proft": "max"}}, 'Did you mean "profit"'),

@@ -52,7 +52,7 @@ def _list_open_arcs(
     for component in range(len(model.arc_offsets) - 1):
         first_count, true_gain = arc_count, -np.inf
         for arc in range(model.arc_offsets[component], model.arc_offsets[component + 1]):
-            literal = np.uint32(gains.arc_literals[arc])
+            literal = np.uint32(gains.arc_literals[arc])  # type: ignore[assignment]
             value = values[literal >> 1]
             if value == literal & 1:
                 true_gain = gains.arc_gains[arc]

@@ -94,10 +94,14 @@ def create_node_memory(model: LinkingModel) -> NodeMemory:
         np.zeros(dual_count, np.uint32),
         np.empty(arc_count),
         np.empty(arc_count, np.uint32),
-        *np.empty((3, dual_count)),
-        *np.empty((2, 2 * linking_count + 2)),
+        np.empty(dual_count),
+        np.empty(dual_count),
+        np.empty(dual_count),
+        np.empty(2 * linking_count + 2),
+        np.empty(2 * linking_count + 2),
         np.empty(2 * linking_count + 2, np.int64),
-        *np.empty((2, linking_count)),
+        np.empty(linking_count),
+        np.empty(linking_count),
     )
 
 

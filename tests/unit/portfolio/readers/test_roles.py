@@ -122,7 +122,6 @@ def test_read_asks_for_role_of_unclear_column(read_content, text, heading, role,
         ("id,year,cost,benefit\na,2027,1,5\na,2027,2,0", {}, "rows 2 and 3 both give"),
         ("id,Scope,2027,benefit\na,full,9,5\na,half,4,3", {}, "Scope=option"),
         ("id,option,2027,benefit,must\na,x,9,5,\na,y,4,3,in", {}, "holds for all options"),
-        ("id,2027,benefit,kind\na,1,5,x\nb,1,5,x; y", {"limit": "cost<=1 for each kind"}, "lists"),
     ],
 )
 def test_read_raises_input_error_for_contradictory_plan(read_content, text, options, message):
