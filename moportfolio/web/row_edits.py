@@ -107,7 +107,7 @@ class EditedTable:
 
     def build_data(self) -> Document:
         assert self.table.data is not None
-        projects = [*self.table.data["projects"], *({} for _ in self.added_keys)]
+        projects: list[Document] = [*self.table.data["projects"], *({} for _ in self.added_keys)]
         for index, edit in self.edits.items():
             merged = projects[index] | self._parse_cells(edit)
             projects[index] = {name: cell for name, cell in merged.items() if cell is not None}

@@ -145,9 +145,9 @@ class Expander:
         network = pool.network
         if self.is_exported and not pool.is_complete:
             variable_count, period_count = network.costs.shape
-            demands = np.zeros((variable_count, len(network.shares), period_count), object)
-            demands[np.arange(variable_count), network.class_indices] = network.costs
-            demands = demands.reshape(variable_count, -1) * multiplier
+            by_class = np.zeros((variable_count, len(network.shares), period_count), object)
+            by_class[np.arange(variable_count), network.class_indices] = network.costs
+            demands = by_class.reshape(variable_count, -1) * multiplier
             supplies = multiply_integers(network.supplies.ravel(), multiplier)
             expansion.terms.append(ExactTerm(demands, supplies, np.ones(1, np.int64), 1, network))
             return
