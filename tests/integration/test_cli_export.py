@@ -72,7 +72,7 @@ def test_sensitivity_prints_and_plots_best_totals(run_on_plan):
         (["sensitivity", "--factors=-1"], '"-1" is not a number from 0'),
         (["sensitivity", "--column", "profit"], 'one of "cost", "risk"'),
         (["export", "--out", "m.lp"], '--objective-weights, as in "profit=1,risk=1"'),
-        (["export", "--out", "m.txt"], ".lp, .mps or .bqm.json"),
+        (["export", "--out", "m.txt"], ".lp, .mps, .mop or .bqm.json"),
         (["export", "--out", "m.lp", "--objective-weights", "cost=1"], "The objectives are"),
         (["export", "--out", "m.lp", "--objective-weights", "risk=-1"], "must be 0 or more"),
         (["export", "--out", "m.lp", "--objective-weights", "risk=0"], "above 0"),

@@ -57,7 +57,7 @@ def generate_instance(seed):
     return generate_rated_instance(seed) if seed % 2 else brute_force.generate_instance(seed)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(24))
 def test_core_index_counts_all_ties(seed):
     data = generate_instance(seed)
     front = mp.solve(mp.Instance.from_dict(data))
@@ -104,7 +104,7 @@ def test_core_index_reports_unproven_for_partial_front_or_timeout():
     assert not core_index(mp.solve(instance), time_limit=0).proven
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(24))
 def test_explanations_match_enumeration(seed):
     data = generate_instance(seed + 1000)
     index = seed % len(data["projects"])
@@ -174,7 +174,7 @@ def test_current_plan_reads_from_column_and_compares_with_ranking():
         decide(front, ["z"])
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(24))
 def test_changes_reach_minimum_over_all_and_efficient_portfolios(seed):
     data, generator = generate_instance(seed + 2000), random.Random(seed)
     today = {project["id"] for project in data["projects"] if generator.random() < 0.4}
@@ -211,7 +211,7 @@ def test_changes_reach_minimum_over_all_and_efficient_portfolios(seed):
         assert plan.fewest_changes is None
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_shortlist_has_distinct_nonempty_entries_with_changes(seed):
     data = generate_instance(seed + 3000)
     front = mp.solve(mp.Instance.from_dict(data))

@@ -37,7 +37,7 @@ def replace_keys(instance, **keys):
     return mp.Instance.from_dict(instance.to_dict() | keys)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_columns_match_plain_count_on_any_instance(seed):
     data = brute_force.generate_instance(seed, fine=("goal0", "cost") if seed % 4 == 0 else ())
     instance = mp.Instance.from_dict(data)

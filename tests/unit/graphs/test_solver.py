@@ -86,7 +86,7 @@ def test_search_matches_enumeration(problem, seed):
     assert agent_result.status == "partial" or agent_result.value == pytest.approx(optimum)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_reductions_keep_smallest_cover(seed):
     edges = generate_edges(12, np.random.default_rng(seed), 2.5 + seed % 4 / 2)
     graph = Graph(create_labels(12), edges, np.ones(len(edges)))

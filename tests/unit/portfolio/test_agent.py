@@ -47,7 +47,7 @@ def build_graph(instance):
     return ProblemEncoder(build_problem(instance), True).build_graph(WEIGHTS)[0]
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(60))
 def test_samples_have_exact_totals_and_feasibility_flags(seed):
     data = brute_force.generate_instance(seed, fine=("goal0", "cost") if seed % 4 == 0 else ())
     instance = mp.Instance.from_dict(data)

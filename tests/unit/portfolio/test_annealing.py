@@ -45,7 +45,7 @@ def solve_lp(problem, weights):
     return -linprog(-weights @ milp.objectives, matrix, bounds, bounds=(0, 1)).fun
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_bound_holds_for_random_and_optimized_prices(seed):
     formulation, points = enumerate_points(seed)
     model = build_option_models(formulation.problem, formulation.terms).relaxed

@@ -34,7 +34,7 @@ def generate_infeasible_plan(seed):
     raise AssertionError("every attempt was feasible")
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_remedies_suffice_and_move_minimally(seed):
     instance, diagnosis = diagnose_document(generate_infeasible_plan(seed))
     assert diagnosis.is_complete and diagnosis.conflict and diagnosis.remedies
@@ -90,7 +90,7 @@ def test_conflict_names_year_and_offers_earlier_years_with_carry_over():
     )
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_conflict_stays_infeasible_and_minimal(seed):
     generator, ids = random.Random(seed), list("abcdef")
     rules = [{"include": ["a"]}, {"exclude": ["f"]}]

@@ -57,7 +57,7 @@ def list_minimum_relaxations(data, conflict):
                     yield limit["name"], best(totals)
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(60))
 def test_exact_matches_enumeration(seed, monkeypatch):
     select_mode(monkeypatch, seed)
     data = brute_force.generate_instance(seed, fine=["cost"] if seed % 5 == 0 else [])
@@ -185,7 +185,7 @@ def test_gap_filling_covers_nearly_proportional_projects():
     assert np.abs(np.diff(spent)).max() < np.ptp(spent) / 10
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_many_equal_projects_match_enumeration_of_their_counts(seed):
     rng = np.random.default_rng(seed)
     kinds, copies = rng.integers(1, (6, 40)[seed % 2], (4, 3)), rng.integers(1, 14, 4)

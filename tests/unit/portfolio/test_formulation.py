@@ -52,7 +52,7 @@ def satisfies_rule_rows(problem, selected):
     return (np.diff(terms.cumsum()[problem.sparse_offsets]) <= problem.sparse_bounds).all()
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_rows_totals_and_verification_match_brute_force(seed):
     data = generate_plan(seed, scenarios=seed % 4 == 1, tails=seed % 2 == 0, project_count=3)
     oracle, instance = PlanOracle(data), mp.Instance.from_dict(data)

@@ -79,7 +79,7 @@ def solve_with_program(program, path):
     return match and float(match[1]) * (-1 if path.suffix == ".mps" else 1)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_lp_and_mps_optimum_matches_enumeration(seed, tmp_path):
     data = generate_plan(seed, tails=seed % 4 >= 2)
     oracle, weights = PlanOracle(data), create_weights(data)

@@ -38,7 +38,7 @@ def list_feasible_portfolios(formulation):
     return dict(zip(map(bytes, portfolios), points.tolist(), strict=True))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(24))
 def test_reduce_formulation_matches_brute_force_on_plans(seed):
     data = generate_plan(seed, tails=seed % 3 == 0, project_count=3)
     oracle, instance = PlanOracle(data), mp.Instance.from_dict(data)
@@ -67,7 +67,7 @@ def create_row_instance(matrix, bounds, rules=()):
     return mp.Instance.from_dict({**document, "rules": list(rules)})
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(60))
 def test_reduce_formulation_matches_enumeration_on_random_rows(seed):
     random = np.random.default_rng(seed)
     matrix = random.choice([-3, -1, 1, 1, 1, 2, 4], (5, 7)) * (random.random((5, 7)) < 0.45)

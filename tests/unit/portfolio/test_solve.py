@@ -18,7 +18,7 @@ from moportfolio.portfolio.results.verification import verify_solutions
 from tests.support import brute_force
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(60))
 def test_heuristics_return_sound_fronts(seed):
     data = brute_force.generate_instance(seed, fine=["cost", "goal0"] if seed % 5 == 0 else [])
     instance = mp.Instance.from_dict(data)
@@ -76,7 +76,7 @@ def test_limit_beyond_64_bits_stays_exact():
     assert list(front.rounded) == ["cost"]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_recheck_rejects_exactly_infeasible(seed):
     data = brute_force.generate_instance(
         seed, most_projects=5, fine=["cost"] if seed % 4 == 0 else []

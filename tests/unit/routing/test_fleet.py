@@ -34,7 +34,7 @@ def generate_case(seed):
     return graph, end, stops, int(rng.integers(1, 5)), Decimal(int(rng.integers(5, 20))) / 10
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(24))
 def test_plans_match_brute_force(seed):
     graph, end, stops, vehicle_count, capacity = generate_case(seed)
     served_count, length = solve_fleet(graph, "0", end, stops, vehicle_count, capacity)

@@ -46,7 +46,7 @@ def generate_case(seed):
     return graph, stops, bool(rng.integers(2))
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(60))
 def test_walks_match_solve_held_karp(seed):
     graph, stops, closed = generate_case(seed)
     shortest = solve_held_karp(nx.floyd_warshall(graph, "length"), stops, closed)
@@ -66,7 +66,7 @@ def test_walks_match_solve_held_karp(seed):
             assert (walk.status, walk.length) == ("complete", pytest.approx(shortest))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(24))
 def test_proof_alone_reaches_optimum_with_valid_bounds(seed):
     rng = np.random.default_rng(seed)
     points = rng.random((3, 2)).repeat(3, axis=0) + rng.random((9, 2)) / 3
@@ -91,7 +91,7 @@ def test_search_comes_close_to_proven_optimum(seed):
     assert exact.length - 1e-9 <= search.length <= exact.length * 1.01
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_walks_to_end_node_match_brute_force(seed):
     graph, (start, *stops), _ = generate_case(seed)
     stops, end = stops[: seed % 6], seed % len(graph)

@@ -97,6 +97,12 @@ class WorkbookReader:
         traits = (*self.sheet.tag_columns, *self._amounts.timed.by_column)
         if role not in (None, "id", "name") or "id" in traits:
             raise InputError('the column "id" is reserved for ids. Rename it to give it a role.')
+        for column in self.sheet.tag_columns:
+            if (role := self._roles.describe_role(column)) not in (None, TAGS_ROLE):
+                raise InputError(
+                    f"column {quote_text(column)} is read as {quote_text(str(role))}, so it "
+                    "cannot hold tags. Give it one role."
+                )
         self._uses: dict[str, str] = {}  # column to how the options and limits use it
         for name in options.ignore:
             if not match_columns(name, [*self.sheet.cells, *(grid.name or "" for grid in grids)]):

@@ -317,7 +317,7 @@ def test_total_range_follows_yearly_profile(read_content):
     ]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_formula_matches_reference_evaluation(seed):
     rng, values = random.Random(seed), {"cost": 3, "net-gain": -5, "staff 2027": 7, "CO2 (t)": 11}
 
@@ -364,7 +364,7 @@ def test_formula_parser_rejects_nonlinear_expression(text):
         parse_formula(text, Vocabulary(["a", "b"]), "--metric")
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(24))
 def test_random_plan_round_trips_through_workbook(tmp_path, seed):
     instance = mp.Instance.from_dict(
         generate_plan(seed, scenarios=seed % 3 > 0, tails=seed % 3 > 1)

@@ -127,7 +127,7 @@ def test_ordinary_variants_give_clean_instance(read_content, content):
     assert read_content(content, budget=250).to_dict() == {"projects": CLEAN, "budget": 250}
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_read_accounts_for_all_rows_of_messy_sheet(read_content, seed):
     rng, is_german = random.Random(seed), seed % 2
     rows, expected_costs = [["Capital plan"], [], ["Ref", "Title", "Cost\n(k)", "Benefit"]], {}

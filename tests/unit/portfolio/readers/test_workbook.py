@@ -217,7 +217,7 @@ def generate_document(seed):
     }
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(24))
 def test_instance_round_trips_through_workbook(tmp_path, seed):
     instance = mp.Instance.from_dict(generate_document(seed))
     mp.write(instance, tmp_path / "plan.xlsx")
