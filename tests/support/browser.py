@@ -17,16 +17,13 @@ TIMEOUT_MILLISECONDS = int(os.environ.get("BROWSER_TIMEOUT_MILLISECONDS", "90000
 
 
 @contextmanager
-def launch_browser(name="chromium"):
-    executable = shutil.which(name)
+def launch_browser():
+    executable = shutil.which("chromium")
     if not (executable or os.environ.get("CI")):
-        pytest.skip(f"{name} is not on the path")
-    assert executable, f"CI must install {name}"
+        pytest.skip("chromium is not on the path")
+    assert executable, "CI must install chromium"
     with sync_playwright() as playwright:
-        if name == "chromium":
-            yield playwright.chromium.launch(executable_path=executable)
-        else:  # This channel drives an unmodified Firefox, through WebDriver BiDi.
-            yield playwright.firefox.launch(executable_path=executable, channel="moz-firefox")
+        yield playwright.chromium.launch(executable_path=executable)
 
 
 @contextmanager
