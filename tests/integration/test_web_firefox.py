@@ -15,6 +15,8 @@ import pytest
 
 from tests.support.browser import TIMEOUT_MILLISECONDS, start_server
 
+BACKSPACE, ENTER = "\ue003", "\ue007"
+
 
 class MarionetteClient:
     def __init__(self, stream):
@@ -70,8 +72,9 @@ def test_firefox_solves_example_and_applies_typed_limit(firefox, tmp_path):
         firefox.click_element("#example-basic")
         firefox.wait_for_element("#status.complete")
         firefox.wait_for_element("#front svg")
-        # Control-A selects the old bound, and Enter applies one that the required project exceeds.
+        firefox.wait_for_element("body[data-solve=idle][aria-busy=false]")
+        # A cap of 0 projects leaves no room for the required one.
         field = firefox.wait_for_element("#bound-0-0")
-        firefox.send_command("ElementSendKeys", id=field, text="\ue009a\ue0000\ue007")
+        firefox.send_command("ElementSendKeys", id=field, text=f"{BACKSPACE * 2}0{ENTER}")
         firefox.wait_for_element("#status.infeasible")
         firefox.send_command("Navigate", url="about:blank")
