@@ -18,7 +18,8 @@ _SENSES = {"maximize": "max", "minimize": "min"}
 File = Annotated[
     Path,
     typer.Argument(
-        metavar="FILE", help="The projects: xlsx, CSV, TSV, JSON, or mobkp text (.in or .txt)."
+        metavar="FILE",
+        help="The projects as xlsx, CSV, TSV, JSON or mobkp text, or a .mop, .mps or .lp model.",
     ),
 ]
 Force = Annotated[
@@ -49,7 +50,12 @@ _OPTIONS = {
             'A column, a metric, count, "worst 10% of COL" or a formula; repeatable.',
         ),
         "minimize": (list[str], "COL", _PROBLEM, "Likewise, or changes; repeatable."),
-        "budget": (str, "N", _PROBLEM, "The most that the chosen projects may cost."),
+        "budget": (
+            str,
+            "N",
+            _PROBLEM,
+            "The most that the chosen projects may cost, as 5000 or 2.5M.",
+        ),
         "cost": (str, "COL", _PROBLEM, "The column that the budget sums; by default, cost."),
         "max_projects": (int, "N", _PROBLEM, "The most projects to choose."),
         "limit": (

@@ -120,9 +120,13 @@ class PlanOracle:
 
     def sum_columns(self, selection, metric, first, last):
         growth = 1 + to_fraction(metric.get("discount_rate", 0))
+        scales = {
+            column: max(abs(row[column]) for row in self.rows.values()) or 1
+            for column in (metric["sum"] if metric.get("normalize") else ())
+        }
         return [
             sum(
-                to_fraction(weight) * amount / growth**period
+                to_fraction(weight) / scales.get(column, 1) * amount / growth**period
                 for column, weight in metric["sum"].items()
                 if column not in self.data.get("metrics", {})
                 for period, amount in self.build_ledger(selection, column, index)
@@ -156,7 +160,8 @@ class PlanOracle:
             subsets = [[], *([pair] for pair in members)] if metric.get("once") else [members]
             total = max(self.compute_mean(subset, metric, *window) for subset in subsets)
             for kind in metric.keys() & {"cap", "excess", "shortfall"}:
-                stated = metric[kind][window[0]] if isinstance(metric[kind], list) else metric[kind]
+                stated = metric[kind][group] if isinstance(metric[kind], dict) else metric[kind]
+                stated = stated[window[0]] if isinstance(stated, list) else stated
                 capped = min(total, threshold := to_fraction(stated))
                 total = {"cap": capped, "excess": total - capped}.get(kind, threshold - capped)
             yield total * to_fraction(metric.get("weights", {}).get(group, 1))

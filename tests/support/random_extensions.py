@@ -1,7 +1,10 @@
 """Adds quantities, calendar amounts, tags, funds, cells and confidence to `random_plans`."""
 
+import itertools
+import math
 import random
 
+from tests.support.plan_oracle import PlanOracle
 from tests.support.random_plans import generate_plan
 
 WHERES = [{"ward": "n"}, {"ward": {"not": "e"}}, {"tags": "a"}, {"tags": {"not": ["b"]}}]
@@ -21,6 +24,16 @@ def generate_extended_plan(seed):
     for extension in [x for x in [*extensions, add_confidence] if rng.random() < 0.45]:
         extension(rng, data, len(data.get("periods", ())))
     return data
+
+
+def list_small_seeds(count, max_plan_count=130):
+    """Return the first `count` seeds whose plans are quick to enumerate."""
+
+    def is_small(seed):
+        ids = [key for key, _ in PlanOracle(generate_extended_plan(seed)).rows]
+        return math.prod(1 + ids.count(key) for key in set(ids)) <= max_plan_count
+
+    return list(itertools.islice(filter(is_small, itertools.count()), count))
 
 
 def list_rows(data):
@@ -50,10 +63,17 @@ def add_calendar(rng, data, period_count):
         column = rng.choice(["cost", "benefit"])
         if not isinstance(row.get(column), dict):
             row[column] = draw_amount()
-        elif "scenarios" in row[column]:
+        elif "scenarios" in row[column] and rng.random() < 0.2:
             row[column]["scenarios"][0] = draw_amount()
-        if rng.random() < 0.6:
-            row["loss"] = {"until_start": rng.choice([4, draw_list()]), "delay": rng.randint(0, 1)}
+        elif "scenarios" in row[column]:
+            row[column]["scenarios"] = [
+                {"recurring": draw_list()} for _ in row[column]["scenarios"]
+            ]
+    for project in (project for project in data["projects"] if rng.random() < 0.6):
+        baseline = rng.choice([4, draw_list()])
+        for row in [project, *project.get("options", ())]:
+            amount = 2 if rng.random() < 0.1 else baseline
+            row["loss"] = {"until_start": amount, "delay": rng.randint(0, 1)}
     data["escalation"] = {rng.choice(["cost", "loss"]): rng.choice([0.04, 0.5])}
     data["metrics"]["npv"]["sum"]["loss"] = -1
     scope = rng.choice([{}, {"where": rng.choice(WHERES)}, {"for_each": "ward"}])
@@ -84,6 +104,10 @@ def add_cells(rng, data, period_count):
     if key:
         thresholds = [1, 7.5, *[[rng.randint(0, 12) for _ in range(period_count)]] * 2]
         metric[key] = rng.choice(thresholds[: 4 if "per_period" in metric else 2])
+        if "for_each" in metric and rng.random() < 0.3:
+            metric[key] = {group: rng.choice([metric[key], 3]) for group in "abcnse"}
+    if "risk" in metric["sum"] and rng.random() < 0.5:
+        metric |= {"sum": {"risk": 6}, "normalize": True}
     if "for_each" in metric and rng.random() < 0.5:
         metric["weights"] = {"a": 2, "n": 0.5, "c": 0}
     sense = {"cap": "max", None: rng.choice(["max", "min"])}.get(key, "min")
@@ -92,16 +116,19 @@ def add_cells(rng, data, period_count):
     data["metrics"][name] = metric
     if rng.random() < 0.3:
         tail = {"downside": 1} if "downside" in data["metrics"] else {}
-        data["metrics"][f"sum of {name}"] = {
-            "sum": {"npv": 1, name: 2 if sense == "max" else -2} | tail
-        }
+        terms = {"npv": 1, name: 2 if sense == "max" else -2} | tail
+        if key and rng.random() < 0.5:  # a second tier on the same column
+            data["metrics"][f"tier of {name}"] = metric | {key: 4}
+            terms[f"tier of {name}"] = terms[name] / 4
+        data["metrics"][f"sum of {name}"] = {"sum": terms}
         name, sense = f"sum of {name}", "max"
     if rng.random() < 0.65:
         data["objectives"] = dict(list(data["objectives"].items())[:2]) | {name: sense}
         return
     limit = {"column": name} | ({"min": 2} if sense == "max" else {"max": rng.randint(2, 20)})
     is_yearly = "per_period" in metric and name.startswith("cells")
-    data["limits"].append(limit | rng.choice([{}, {"per_period": is_yearly}, {"where": WHERES[1]}]))
+    scopes = [{}, {"per_period": is_yearly}, {"where": WHERES[1]}, {"for_each": "ward"}]
+    data["limits"].append(limit | rng.choice(scopes))
 
 
 def add_funds(rng, data, period_count):

@@ -83,8 +83,8 @@ class _PlanGenerator:
                 changes | choose([{}, {"per_period": bool(self.periods)}]),
                 changes | group,
                 changes | {"measure": "share", "max": 0.7} | where,
-                changes | {"measure": "average"} | choose([{}, where]),
-                {"column": "risk", "measure": "average", "weight": "changes", "max": 2.5},
+                changes | {"min": 1} | choose([{}, where]),
+                {"column": "changes", "min": 2},
             ]
         if self.has_tails:
             limits += [

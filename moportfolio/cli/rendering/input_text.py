@@ -21,8 +21,10 @@ lazy from moportfolio.cli.rendering.model_text import (
 )
 lazy from moportfolio.formats.tabular.table import Skipped
 lazy from moportfolio.portfolio.model.instance import Instance, Limit, Rule
+lazy from moportfolio.portfolio.readers.quantities import get_largest_quantity
 lazy from moportfolio.portfolio.readers.repetition import list_repetition_notes
-lazy from moportfolio.portfolio.writers.formula_text import format_percentage
+lazy from moportfolio.portfolio.schema.amounts import is_quantity
+lazy from moportfolio.portfolio.writers.formula_text import format_formula, format_percentage
 
 MAX_MEMBERS = 30
 MAX_COLUMNS = 100
@@ -30,6 +32,7 @@ MAX_RANGES = 40
 MAX_EXCERPTS = 2
 MAX_LINES = 20  # of limits or rules; more are joined into one paragraph
 MAX_RULES = 200
+MAX_ROW_TERMS = 4  # of a sparse row that is written out
 MAX_INCOMPLETE = 60
 
 _LABEL_WIDTH = 9
@@ -37,7 +40,7 @@ _LABEL_WIDTH = 9
 
 def print_input(instance: Instance, screen: Screen) -> None:
     source = instance.source
-    size = format_count(len(instance.ids), "project")
+    size = format_count(len(instance.ids), "variable" if instance.is_model else "project")
     if len(instance.project_link_ends):
         size += f", {format_count(len(instance.project_link_ends), 'link')}"
     screen.print_paragraph(f"{instance.name}: {size}" if instance.name else size, style="bold")
@@ -51,7 +54,7 @@ def print_input(instance: Instance, screen: Screen) -> None:
         _print_lines("Unused", [format_truncated_list(headings, MAX_COLUMNS)], screen)
     _print_lines("Periods", _describe_periods(instance), screen)
     document = dict(instance.document)
-    _print_lines("Amounts", describe_columns(document), screen)
+    _print_lines("Amounts", [] if instance.is_model else describe_columns(document), screen)
     _print_lines("Metrics", describe_metrics(document), screen)
     _print_lines("Sums", _describe_sums(instance), screen)
     _print_lines("Skipped", _describe_skipped(source.skipped), screen)
@@ -61,7 +64,7 @@ def print_input(instance: Instance, screen: Screen) -> None:
         )
         _print_lines("Left out", [f"as incomplete: {names}"], screen)
     notes = list(source.notes)
-    if source.header_row is None:  # The reader of spreadsheets has asked already.
+    if source.header_row is None and not instance.is_model:  # A sheet's reader has asked.
         notes += list_repetition_notes(instance.projects, instance.objectives)
     _print_lines("Notes", notes, screen)
     _print_lines("Funds", describe_funds(document), screen)
@@ -112,22 +115,40 @@ def _describe_periods(instance: Instance) -> list[str]:
 
 
 def _describe_sums(instance: Instance) -> list[str]:
-    """Sum each project once, by its first option and start. Only linear totals have a sum."""
-    first_variables = instance.variables.offsets[:-1]
-    sums = []
+    """Sum each project once, by its first option and start and its largest quantity."""
+    if instance.is_model:
+        return []
+    indices, sums = _list_first_variables(instance), []
     for name, column in instance.columns.items():
-        is_plain = column.is_linear and "ratio" not in instance.document.get("metrics", {}).get(
-            name, ()
-        )
-        if is_plain and not (name == "changes" and instance.current is not None):
-            total = column.to_decimal(
-                sum(column.linear_coefficients[first_variables].tolist(), column.offset)
-            )
-            total = total if column.divisor == 1 else Decimal(f"{total:.2f}")
-            mean = " on average" if column.is_uncertain else ""
-            sums.append(f"{_collapse_spaces(name)} {format_amount(total)}{mean}")
+        is_plain = column.is_linear and name not in instance.ratio_metrics
+        if not is_plain or (name == "changes" and instance.current is not None):
+            continue
+        has_baseline = instance.has_baseline(name)
+        amounts = [] if has_baseline else column.linear_coefficients[indices].tolist()
+        total = column.to_decimal(sum(amounts, column.offset))
+        total = total if column.divisor == 1 else Decimal(f"{total:.2f}")
+        remark = " if nothing is done" if has_baseline else " on average" * column.is_uncertain
+        sums.append(f"{_collapse_spaces(name)} {format_amount(total)}{remark}")
     has_options = any(isinstance(project.get("options"), list) for project in instance.projects)
-    return ["; ".join(sums) + (" (with each first option)" if has_options else "")] if sums else []
+    choices = ["first option"] * has_options + ["largest quantity"] * bool(
+        instance.variables.quantities
+    )
+    remark = f" (with each {' and '.join(choices)})" if choices else ""
+    return ["; ".join(sums) + remark] if sums else []
+
+
+def _list_first_variables(instance: Instance) -> list[int]:
+    variables = instance.variables
+    indices: list[int] = variables.offsets[:-1].tolist()
+    if not variables.quantities:
+        return indices
+    selected = []
+    for project_index, index in enumerate(indices):
+        choice, quantity = variables.get_choice(index), variables.get_row(index).get("quantity")
+        if is_quantity(quantity):
+            choice = choice._replace(quantity=get_largest_quantity(quantity))
+        selected += variables.encode_choice(project_index, choice)
+    return selected
 
 
 def _describe_skipped(skipped: Sequence[Skipped]) -> list[str]:
@@ -167,13 +188,14 @@ def _describe_limit(instance: Instance, limits: list[Limit]) -> str:
     prefix = {"share": "share of ", "average": "average "}.get(first.measure, "")
     subject = entry.get("column") or first.column or "projects"
     if "coefficients" in entry:
-        subject = f"a sum over {format_count(len(entry['coefficients']), 'project')}"
+        subject = _format_row(entry["coefficients"], "variable" if instance.is_model else "project")
     text = f"{prefix}{_collapse_spaces(subject)} {' and '.join(bounds)}"
     if entry.keys() & {"from_period", "to_period"}:
         start, end = instance.periods[0], instance.periods[-1]
         text += f" from {entry.get('from_period', start)} to {entry.get('to_period', end)}"
     if "confidence" in entry:
         text += f" with {format_percentage(entry['confidence'])} confidence"
+        text += "" if first.confidence else ", which has NO EFFECT without estimates"
     if None not in by_period:
         text += ", with carry-over" if any(limit.is_cumulative for limit in limits) else ""
     text += "".join(f" for each {_collapse_spaces(column)}" for column in first.group)
@@ -183,6 +205,12 @@ def _describe_limit(instance: Instance, limits: list[Limit]) -> str:
         if not any(limit.compact_amounts.linear_coefficients.any() for limit in limits):
             text += ", to which NO PROJECT counts"
     return _append_label(text, first.entry_label or first.label, ("limit ", "max_projects"))
+
+
+def _format_row(coefficients: dict[str, Any], noun: str) -> str:
+    if not 0 < len(coefficients) <= MAX_ROW_TERMS:
+        return f"a sum over {format_count(len(coefficients), noun)}"
+    return format_formula({"sum": coefficients}, {}).replace('"', "")
 
 
 def _format_bounds(instance: Instance, limits: list[Limit], side: Any) -> str:

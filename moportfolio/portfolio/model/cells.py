@@ -7,10 +7,7 @@ import numpy as np
 
 from moportfolio.formats.values import Cell
 from moportfolio.portfolio.model.integers import multiply_arrays
-from moportfolio.portfolio.schema.document import Document
-
-type ThresholdKey = Literal["cap", "excess", "shortfall"]
-THRESHOLD_KEYS: tuple[ThresholdKey, ...] = ("cap", "excess", "shortfall")
+from moportfolio.portfolio.schema.document import THRESHOLD_KEYS, Document, ThresholdKey
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """A hash of everything in an instance that determines its front."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -14,8 +14,17 @@ from moportfolio.portfolio.model.outcomes import Tail
 
 def compute_model_digest(instance: Instance) -> str:
     """Return a SHA-256 that names, unused columns and the input format do not affect."""
+    return _hash_parts(_iterate_parts(instance))
+
+
+def compute_column_digest(column: Column, seed: int) -> str:
+    """Return a SHA-256 of all that determines the totals of `column`."""
+    return _hash_parts(_iterate_column_parts(column, seed))
+
+
+def _hash_parts(parts: Iterable[object]) -> str:
     digest = hashlib.sha256()
-    for part in _iterate_parts(instance):
+    for part in parts:
         if isinstance(part, np.ndarray) and part.dtype != object:
             digest.update(np.ascontiguousarray(part, "<i8").tobytes())
         else:

@@ -125,17 +125,8 @@ class GroupAmounts:
         """An average is over the chosen projects, so links do not count."""
         table, weight_name = self._table, self._entry.get("weight")
         variables, uncertain_sum = table.variables, self._column.uncertain_sum
-        values, weights = (
-            table.get_mean_column(name)
-            if table.is_changes_column(name)
-            else table.sums.build_chosen_column(name)
-            for name in (self._name, weight_name)
-        )
-        # The total of a project alone includes the offset of a count of changes.
-        own_values, own_weights = (
-            column.linear_coefficients + column.offset * variables.is_choice
-            for column in (values, weights)
-        )
+        values, weights = map(table.sums.build_chosen_column, (self._name, weight_name))
+        own_values, own_weights = values.linear_coefficients, weights.linear_coefficients
         own_weights = own_weights * (True if mask is None else mask.variables)
         no_links = np.zeros(len(table.link_ends), np.int64)
         denominator = Column.from_fraction(own_weights, no_links, weights.denominator)

@@ -286,6 +286,11 @@ def _find_measure_problem(table: Table, entry: Document) -> str | None:
     if not (table.is_plain_sum(name) and table.is_plain_sum(weight)):
         return f"only a plain sum has a {measure}. Use a column, or a metric that sums columns."
     if measure == "average":
+        if table.is_changes_column(name) or table.is_changes_column(weight):
+            return (
+                '"changes" is counted over the whole plan, so a project has no amount of it to '
+                'average or to weight by. Bound its total, as in {"column": "changes", "max": 5}.'
+            )
         if entry.get("per_period"):
             return 'an average is over projects, not periods. Remove "per_period".'
         return None if name is not None else 'an average needs a "column". Add it.'

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from moportfolio.core.errors import InputError, quote_text
-from moportfolio.portfolio.model.cells import THRESHOLD_KEYS, Cells
+from moportfolio.portfolio.model.cells import Cells
 from moportfolio.portfolio.model.columns import Column, combine_columns
 from moportfolio.portfolio.model.gates import read_gates
 from moportfolio.portfolio.model.grouping import (
@@ -24,7 +24,7 @@ from moportfolio.portfolio.model.outcomes import Term, UncertainSum
 from moportfolio.portfolio.model.profiles import Profiles, build_count_profiles, read_profiles
 from moportfolio.portfolio.model.scenarios import MAX_OUTCOME_CELLS, Sample, ScenarioModel
 from moportfolio.portfolio.model.sums import add_baseline, list_baseline_terms, sum_terms
-from moportfolio.portfolio.schema.document import Document
+from moportfolio.portfolio.schema.document import THRESHOLD_KEYS, Document
 from moportfolio.portfolio.schema.messages import locate_errors
 
 

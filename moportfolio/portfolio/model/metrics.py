@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from moportfolio.core.errors import InputError, format_unknown_name, quote_text
 from moportfolio.formats.values import Number, format_cell
-from moportfolio.portfolio.model.cells import THRESHOLD_KEYS, get_threshold_key
-from moportfolio.portfolio.schema.document import Document
+from moportfolio.portfolio.model.cells import get_threshold_key
+from moportfolio.portfolio.schema.document import THRESHOLD_KEYS, Document
 from moportfolio.portfolio.schema.messages import create_input_error
 
 MAX_METRIC_DEPTH = 20
@@ -153,8 +153,9 @@ def validate_direction(metrics: dict[str, Metric], name: str | None, side: str) 
         raise InputError(f'{subject}, used in the wrong direction: {use}, or change its "side".')
     raise InputError(
         f"{subject}, used in the wrong direction, which would reward an uneven plan, and no proof "
-        f"covers that: {use}. To bound each cell from the other side, write a limit with "
-        '"for_each" or "per_period" on the column itself.'
+        f"covers that: {use}. To bound each cell from the other side, limit the column itself, "
+        'as in "cost <= 100 for each ward" or "cost >= 10 per year" (in JSON, with "for_each" or '
+        '"per_period").'
     )
 
 

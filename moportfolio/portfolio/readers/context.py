@@ -11,6 +11,7 @@ from moportfolio.formats.tabular.table import Skipped
 from moportfolio.formats.values import Number
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.periods import Calendar
+from moportfolio.portfolio.readers.spreadsheet.units import MoneyUnit, find_money_unit
 from moportfolio.portfolio.schema.document import Document
 from moportfolio.portfolio.schema.source import Source
 
@@ -27,6 +28,7 @@ class ParseContext:
     row_noun: str = "row"  # what `row_numbers` count: "row" or "project"
     number_format: NumberFormat = field(default_factory=NumberFormat)
     get_unit: Callable[[str], str] = lambda column: ""  # "%" or the currency of a column's cells
+    get_money_unit: Callable[[str], MoneyUnit | None] = lambda column: find_money_unit([column])
     truncation_errors: dict[str, Decimal] = field(default_factory=dict)  # bound for each column
     # (id, option id or None) to the period index at which a sheet's typed amounts start
     typed_starts: dict[tuple[str, str | None], int] = field(default_factory=dict)

@@ -23,15 +23,15 @@ from moportfolio.portfolio.readers.expressions import (
 )
 from moportfolio.portfolio.readers.formula_scanner import FormulaScanner
 from moportfolio.portfolio.schema.defaults import COUNT
-from moportfolio.portfolio.schema.document import Document
+from moportfolio.portfolio.schema.document import THRESHOLD_KEYS, Document
 
 MAX_NESTING_DEPTH = 20
 COEFFICIENT_DIGITS = 12  # of a quotient that is not a finite decimal
-THRESHOLD_KEYS = ("cap", "excess", "shortfall")
 
 _NUMBER = re.compile(r"([0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})\s*(%?)\s*(?=[-+*/)]|$)")
 _TAIL = re.compile(r"((?:the )?(?:worst|lowest|highest|best) [\d.,]+ ?%) of\b", re.I)
 _DRAWN_FROM = re.compile(r"drawn from\b", re.I)
+_LARGEST = re.compile(r"(?:the )?largest\b", re.I)
 _ONCE = re.compile(r"(?:counted )?once\b", re.I)
 _CLAUSE = re.compile(
     r"(?:, ?)?\b(?:(?P<per_period>(?:per|for each|for every|in each|each|and) (?:year|period))"
@@ -64,6 +64,7 @@ class GroupValues(NamedTuple):
 
     column: str
     is_inverse: bool = False
+    is_largest: bool = False  # whether the projects of a group may differ, and the largest counts
 
 
 class Formula(NamedTuple):
@@ -174,16 +175,35 @@ class _FormulaParser:
             keys = keys | {"weights": GroupValues(denominator, is_inverse=True)}
         operands = list_operands(metric)
         if "once" in keys and len(operands) == 1 and operands[0] in self._group_columns:
-            # Each group that a chosen project serves counts with its own amount.
-            metric, keys = (
-                {"sum": {COUNT: 1}},
-                keys | {"cap": 1, "weights": GroupValues(operands[0])},
-            )
-            del keys["once"]
+            return self._store_coverage(GroupValues(operands[0]), keys, start)
         try:
             return self._store_part(extend_metric(metric, keys), start)
         except InputError as error:
             self._scanner.raise_error(str(error))
+
+    def _store_coverage(self, weights: GroupValues, keys: Document, start: int) -> LinearForm:
+        """Count each group that a chosen project serves with its value of `weights`."""
+        if "weights" in keys:
+            self._scanner.raise_error(f"{quote_text(weights.column)} already weights each group")
+        keys = {key: value for key, value in keys.items() if key != "once"}
+        return self._store_part({"sum": {COUNT: 1}, **keys, "cap": 1, "weights": weights}, start)
+
+    def _parse_group_values(self) -> GroupValues:
+        scanner = self._scanner
+        if (column := scanner.accept_name(self._names)) is not None:
+            return GroupValues(column)
+        is_largest = scanner.accept_pattern(_LARGEST) is not None
+        return GroupValues(scanner.expect_name(self._names), is_largest=is_largest)
+
+    def _parse_largest(self, start: int) -> LinearForm:
+        scanner = self._scanner
+        weights = GroupValues(scanner.expect_name(self._names), is_largest=True)
+        keys = self._parse_clauses(allows_discount=False) if scanner.accept_pattern(_ONCE) else {}
+        if "for_each" not in keys:
+            scanner.raise_error(
+                '"largest" needs a group, as in "largest population once for each system"'
+            )
+        return self._store_coverage(weights, keys, start)
 
     def _parse_expression(self, depth: int) -> LinearForm:
         scanner = self._scanner
@@ -212,8 +232,8 @@ class _FormulaParser:
                 case "for_each":
                     keys[key] = scanner.expect_name(self._vocabulary.names)
                 case "weights":
-                    column = scanner.expect_name(self._names)
-                    keys[key] = GroupValues(column, match[0].lower().endswith("divided by"))
+                    is_inverse = match[0].lower().endswith("divided by")
+                    keys[key] = self._parse_group_values()._replace(is_inverse=is_inverse)
                 case "where":
                     text = scanner.peek_argument()
                     text = text.rpartition(",")[0] or text if self._has_threshold else text
@@ -280,6 +300,8 @@ class _FormulaParser:
             return {name: Fraction(1)}
         if match := scanner.accept_pattern(FUNCTION_CALL):
             return self._parse_function(match[1].lower(), depth, start)
+        if scanner.accept_pattern(_LARGEST):
+            return self._parse_largest(start)
         if scanner.accept_pattern(_DRAWN_FROM):
             return self._store_part({"drawn_from": self._parse_fund()}, start)
         if match := scanner.accept_pattern(_TAIL):
@@ -321,7 +343,7 @@ class _FormulaParser:
         scanner = self._scanner
         text = scanner.peek_argument()
         if re.search(r"[^\W\d]", text):
-            return GroupValues(scanner.expect_name(self._names))
+            return self._parse_group_values()
         scanner.offset += len(text)
         with prefix_error_location(scanner.location):
             return parse_profile(text)

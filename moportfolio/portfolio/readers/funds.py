@@ -4,15 +4,24 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from moportfolio.core.errors import InputError, normalize_text, quote_text
+from moportfolio.core.errors import InputError, normalize_text, prefix_error_location, quote_text
 from moportfolio.formats.tabular.flags import normalize_keyword
-from moportfolio.formats.values import Cell
+from moportfolio.formats.values import Cell, Number, format_cell
+from moportfolio.portfolio.readers.context import SET_PERIODS
 from moportfolio.portfolio.readers.expressions import (
     LimitRequest,
     extract_clauses,
     parse_conditions,
+    parse_share,
     validate_length,
 )
+from moportfolio.portfolio.readers.typed_amounts import (
+    NO_BOUND,
+    AmountParser,
+    round_up_bound,
+    split_bounds,
+)
+from moportfolio.portfolio.schema.document import Document
 
 UNLIMITED = "unlimited"
 
@@ -72,3 +81,43 @@ def merge_fund_requests(requests: Sequence[FundRequest], texts: Sequence[str]) -
             seen.add(key)
             funds[key] = fund
     return list(funds.values())
+
+
+def build_fund(
+    fund: FundRequest, where: Document, parser: AmountParser, cost_column: str | None
+) -> Document:
+    """Return the entry of "funds", given its resolved `where`."""
+    request, typed = fund.amounts, fund.amounts.bounds["max"]
+    period_count = len(parser.context.periods)
+
+    def parse_available(cell: Cell) -> Number | None:
+        if is_unlimited(cell):
+            return None
+        if "%" in format_cell(cell) or normalize_keyword(cell) == NO_BOUND:
+            raise InputError(
+                f"{quote_text(format_cell(cell))} is not what a fund holds. Write an amount, 0 for "
+                f"nothing, or {quote_text(UNLIMITED)}."
+            )
+        parsed = parser.parse_number(cell, cost_column, checks_scale=not request.is_table_row)
+        return round_up_bound(parsed.value)
+
+    with prefix_error_location(request.location):
+        if request.per_period and not period_count:
+            raise InputError("a fund for each year needs periods.", [SET_PERIODS])
+        cells = typed if isinstance(typed, list) else [typed]
+        if request.per_period and not isinstance(typed, list):
+            cells = split_bounds(typed, period_count)
+            cells *= period_count if len(cells) == 1 else 1
+        if request.per_period and len(cells) != period_count:
+            raise InputError(
+                f"there are {len(cells)} amounts for {period_count} periods. Give one for each."
+            )
+        amounts, share = list(map(parse_available, cells)), fund.max_share
+        keys = {
+            "name": fund.name,
+            "carry_over": (request.carry_over and request.per_period) or None,
+            "where": where or None,
+            "max_share": None if share is None else parse_share(share, "a fund's share"),
+        }
+    entry = {"id": fund.id, "available": amounts if request.per_period else amounts[0]}
+    return entry | {key: value for key, value in keys.items() if value is not None}

@@ -1,22 +1,17 @@
 """Turns the budget and typed limits into entries of a document."""
 
-import re
-from dataclasses import replace
 from decimal import Decimal, localcontext
 from functools import cache
 from typing import Any
 
 from moportfolio.core.errors import InputError, prefix_error_location, quote_text
-from moportfolio.formats.tabular.flags import is_blank, normalize_keyword
-from moportfolio.formats.tabular.numbers import ParsedCell, parse_typed_number, read_cell
-from moportfolio.formats.tabular.table import TruncatedDecimal
+from moportfolio.formats.tabular.flags import normalize_keyword
 from moportfolio.formats.values import (
     MAX_DIGITS,
     Cell,
     Number,
     format_cell,
     is_number,
-    validate_number,
 )
 from moportfolio.portfolio.readers.conditions import ConditionResolver
 from moportfolio.portfolio.readers.context import (
@@ -27,26 +22,24 @@ from moportfolio.portfolio.readers.context import (
     merge_options,
 )
 from moportfolio.portfolio.readers.expressions import LimitRequest, parse_share
-from moportfolio.portfolio.readers.funds import UNLIMITED, FundRequest, is_unlimited
+from moportfolio.portfolio.readers.funds import build_fund
 from moportfolio.portfolio.readers.objectives import (
     BUDGET_NAME,
     CHANGES,
     ObjectiveResolver,
     is_budget_limit,
 )
-from moportfolio.portfolio.readers.options import Amount, InputOptions
+from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.period_ranges import restrict_periods
 from moportfolio.portfolio.readers.references import ProjectReferenceResolver
+from moportfolio.portfolio.readers.typed_amounts import (
+    NO_BOUND,
+    AmountParser,
+    round_up_bound,
+    split_bounds,
+)
 from moportfolio.portfolio.schema.defaults import COUNT
 from moportfolio.portfolio.schema.document import Document
-
-NO_BOUND = "none"  # in a list of bounds by period
-
-_SCALED_HEADING = re.compile(
-    r"\b[km] ?(?:[$€£]|eur\b|usd\b|gbp\b)|[$€£] ?(?:[km]|mn|bn|['’]?000s?)\b|thousand|million",
-    re.IGNORECASE,
-)
-_DISTINCT_CURRENCIES = {"$", "€", "£", "¥"}
 
 
 def apply_limits(context: ParseContext, resolver: ObjectiveResolver, options: InputOptions) -> None:
@@ -56,7 +49,8 @@ def apply_limits(context: ParseContext, resolver: ObjectiveResolver, options: In
     for column in dict.fromkeys(filter(None, [*groupings, *resolver.metrics.list_groupings()])):
         conditions.prepare_groups(column)
     resolver.metrics.complete_metrics(conditions)
-    builder = _LimitBuilder(context, conditions)
+    amounts = AmountParser(context, resolver.metrics.expand_metric)
+    builder = _LimitBuilder(context, conditions, amounts)
     # Limits in percent refer to the budget and to other limits, so they are built last.
     entries = {
         index: builder.build_limit(request)
@@ -67,14 +61,16 @@ def apply_limits(context: ParseContext, resolver: ObjectiveResolver, options: In
         document["limits"] = [*document.get("limits", ()), *entries.values()]
     builder.set_budget(options, resolver.cost_column)
     if options.max_projects is not None:
-        document["max_projects"] = builder.parse_amount(options.max_projects, "--max-projects")
+        document["max_projects"] = amounts.parse_option(options.max_projects, "--max-projects")
     for index, request in enumerate(resolver.limits):
         if index not in entries:
             document.setdefault("limits", []).append(builder.build_limit(request))
     builder.widen_minimums()
     if resolver.funds:
         funds = {fund["id"]: fund for fund in document.get("funds", ())}
-        funds |= {x.id: builder.build_fund(x, resolver.cost_column) for x in resolver.funds}
+        for fund in resolver.funds:
+            where = conditions.resolve_where(fund.amounts)
+            funds[fund.id] = build_fund(fund, where, amounts, resolver.cost_column)
         document["funds"] = list(funds.values())
 
 
@@ -83,7 +79,10 @@ def _has_percentage(request: LimitRequest) -> bool:
 
 
 class _LimitBuilder:
-    def __init__(self, context: ParseContext, conditions: ConditionResolver) -> None:
+    def __init__(
+        self, context: ParseContext, conditions: ConditionResolver, amounts: AmountParser
+    ) -> None:
+        self._amounts = amounts
         self._context, self._document, self._conditions = context, context.document, conditions
         self._references = ProjectReferenceResolver(context.projects, context.omitted_ids)
         self._get_totals = cache(self._compute_totals)
@@ -96,43 +95,18 @@ class _LimitBuilder:
         named = None if "budget" in document else next(filter(is_budget_limit, limits), None)
         amount = named["max"] if named else document.get("budget")
         if options.budget is not None:
-            amount = self.parse_amount(options.budget, "--budget", column)
+            amount = self._amounts.parse_option(options.budget, "--budget", column)
         self._budget_column, self._budget = column, amount
         if amount is None or (named and named == {**named, "column": column, "max": amount}):
             return
         if named:
             limits.remove(named)
         if column == "cost":
-            document["budget"] = _round_up(amount)
+            document["budget"] = round_up_bound(amount)
         else:
             document.pop("budget", None)
-            budget = {"name": BUDGET_NAME, "column": column, "max": _round_up(amount)}
+            budget = {"name": BUDGET_NAME, "column": column, "max": round_up_bound(amount)}
             document["limits"] = [budget, *limits]
-
-    def parse_amount(self, typed: Amount, option: str, column: str | None = None) -> Number:
-        with prefix_error_location(option):
-            if not isinstance(typed, str):
-                return validate_number(typed)
-            if "%" in typed:
-                raise InputError(f'give an amount. For a share, add the limit "COL<={typed}".')
-            return self._parse_number(typed.strip(), column, checks_scale=True).value
-
-    def _parse_number(self, cell: Cell, column: str | None, checks_scale: bool) -> ParsedCell:
-        parsed = parse_typed_number(cell, self._context.number_format)
-        if column is None or parsed.unit in ("", "%"):
-            return parsed
-        typed, column_unit = quote_text(format_cell(cell)), self._context.get_unit(column)
-        if checks_scale and _SCALED_HEADING.search(column):
-            raise InputError(
-                f"{typed} has a currency sign, but {quote_text(column)} counts thousands or "
-                "millions. Give a plain number in the column's unit."
-            )
-        if len({parsed.unit, column_unit} & _DISTINCT_CURRENCIES) == 2:
-            raise InputError(
-                f"{typed} is in {parsed.unit}, but {quote_text(column)} is in {column_unit}. Give "
-                "a number in the column's currency."
-            )
-        return parsed
 
     def build_limit(self, request: LimitRequest) -> Document:
         limit: Document = {} if request.name is None else {"name": request.name}
@@ -171,42 +145,6 @@ class _LimitBuilder:
                 limit["coefficients"] = self._references.resolve_coefficients(request.coefficients)
             return restrict_periods(limit, request, self._context.calendar)
 
-    def build_fund(self, fund: FundRequest, cost_column: str | None) -> Document:
-        request, typed = replace(fund.amounts, column=cost_column), fund.amounts.bounds["max"]
-        where = self._conditions.resolve_where(request)
-        with prefix_error_location(request.location):
-            if request.per_period and not self._context.periods:
-                raise InputError("a fund for each year needs periods.", [SET_PERIODS])
-            period_count = len(self._context.periods)
-            cells = typed if isinstance(typed, list) else [typed]
-            if request.per_period and not isinstance(typed, list):
-                cells = _split_bounds(typed, period_count)
-                cells *= period_count if len(cells) == 1 else 1
-            if request.per_period and len(cells) != period_count:
-                raise InputError(
-                    f"there are {len(cells)} amounts for {period_count} periods. Give one for each."
-                )
-            amounts = [self._parse_available(cell, request) for cell in cells]
-            share = fund.max_share
-            keys = {
-                "name": fund.name,
-                "carry_over": (request.carry_over and request.per_period) or None,
-                "where": where or None,
-                "max_share": None if share is None else parse_share(share, "a fund's share"),
-            }
-        entry = {"id": fund.id, "available": amounts if request.per_period else amounts[0]}
-        return entry | {key: value for key, value in keys.items() if value is not None}
-
-    def _parse_available(self, cell: Cell, request: LimitRequest) -> Number | None:
-        if is_unlimited(cell):
-            return None
-        if "%" in format_cell(cell) or normalize_keyword(cell) == NO_BOUND:
-            raise InputError(
-                f"{quote_text(format_cell(cell))} is not what a fund holds. Write an amount, 0 for "
-                f"nothing, or {quote_text(UNLIMITED)}."
-            )
-        return _round_up(self._parse_number(cell, request.column, not request.is_table_row).value)
-
     def _reject_misleading_forms(self, request: LimitRequest, is_restricted: bool) -> None:
         """Reject expressions whose meaning in JSON differs from what they appear to say."""
         is_changes = request.column == CHANGES and CHANGES not in self._context.columns
@@ -227,7 +165,7 @@ class _LimitBuilder:
                 typed if index == request.period_index else None for index in range(period_count)
             ]
         elif request.per_period:
-            cells = typed if isinstance(typed, list) else _split_bounds(typed, period_count)
+            cells = typed if isinstance(typed, list) else split_bounds(typed, period_count)
             if len(cells) == 1 and request.measure is None and "%" in format_cell(cells[0]):
                 cells *= period_count
         else:
@@ -251,7 +189,7 @@ class _LimitBuilder:
         self, request: LimitRequest, side: str, cell: Cell, period_index: int | None
     ) -> Number:
         column = request.column or COUNT
-        parsed = self._parse_number(cell, column, checks_scale=not request.is_table_row)
+        parsed = self._amounts.parse_number(cell, column, checks_scale=not request.is_table_row)
         if request.measure == "share" and not 0 <= parsed.value <= 1:
             raise InputError(
                 f"a share lies between 0% and 100%, got {quote_text(format_cell(cell))}. Write it "
@@ -263,7 +201,7 @@ class _LimitBuilder:
             or "ratio" in self._document.get("metrics", {}).get(column, ())
             or (self._context.get_unit(column) == "%" and request.base_column is None)
         ):
-            return _round_up(parsed.value) if side == "max" else parsed.value
+            return round_up_bound(parsed.value) if side == "max" else parsed.value
         if "%" in column and _has_amount_above_one(self._context.projects, column):
             return parsed.value * 100  # Under "risk (%)", the cell 30 is 30%.
         base = None if request.measure else self._find_base(request, column, period_index)
@@ -346,23 +284,3 @@ class _LimitBuilder:
 def _has_amount_above_one(projects: list[Document], column: str) -> bool:
     amounts = (choice.get(column) for choice in iterate_choices(projects))
     return any(is_number(amount) and not -1 <= amount <= 1 for amount in amounts)
-
-
-def _round_up(value: Number) -> Number:
-    return value + value.get_error_bound() if isinstance(value, TruncatedDecimal) else value
-
-
-def _split_bounds(cell: Cell, period_count: int) -> list[Cell]:
-    """Split "150/200/250". A comma without a space may also separate thousands."""
-    if not isinstance(cell, str):
-        return [cell]
-    parts = [part.strip() for part in re.split(r"[;/]|, ", cell.strip("[]")) if not is_blank(part)]
-    pieces = parts[0].split(",") if len(parts) == 1 else []
-    if len(pieces) > 1 and read_cell(parts[0]) is None:
-        return list(pieces)
-    if len(pieces) == period_count > 1 and not any(piece.startswith("0") for piece in pieces):
-        raise InputError(
-            f"{quote_text(cell)} could be one number or one for each period. Write "
-            f"{quote_text(''.join(pieces))} or {quote_text('/'.join(pieces))}."
-        )
-    return list(parts) or [cell]

@@ -160,8 +160,13 @@ class MetricSet:
             values = sheet.read_values(column, heading, list(cells), self._context.notes)
         else:
             values = {
-                group: _get_common_value(group, heading, found) for group, found in cells.items()
+                group: _select_group_value(group, source, found) for group, found in cells.items()
             }
+        if source.is_largest and (count := _count_ungrouped(self._context.projects, column)):
+            self._context.notes.append(
+                f"Projects without a value in {quote_text(column)} ({count:,}) are in no group, "
+                f"so their {quote_text(heading)} does not count."
+            )
         if not source.is_inverse:
             return dict(values)
         if invalid := [key for key, x in values.items() if isinstance(x, list) or x <= 0]:
@@ -184,11 +189,17 @@ def is_selected(choice: Document, where: Document) -> bool:
     return True
 
 
-def _get_common_value(group: str, heading: str, cells: set[Cell]) -> Number | list[Number]:
-    if len(cells) != 1:
+def _count_ungrouped(projects: list[Document], column: str) -> int:
+    return len({choice["id"] for choice in iterate_choices(projects) if choice.get(column) is None})
+
+
+def _select_group_value(group: str, source: GroupValues, cells: set[Cell]) -> Number | list[Number]:
+    heading = source.column
+    if not cells or (len(cells) > 1 and not source.is_largest):
+        advice = f", or write {quote_text(f'largest {heading}')}" if cells else ""
         raise InputError(
             f"the projects of {quote_text(group)} have {len(cells)} values under "
-            f'{quote_text(heading)}. Give the group one, there or on a sheet "groups".'
+            f'{quote_text(heading)}. Give the group one, there or on a sheet "groups"{advice}.'
         )
     with prefix_error_location(f"column {quote_text(heading)}"):
-        return parse_profile(cells.pop())
+        return max(map(parse_profile, cells), key=to_list)

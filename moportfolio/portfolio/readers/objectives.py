@@ -26,6 +26,7 @@ from moportfolio.portfolio.readers.formulas import Vocabulary
 from moportfolio.portfolio.readers.funds import FundRequest, merge_fund_requests
 from moportfolio.portfolio.readers.metrics import MetricRequest, MetricSet, parse_metric_option
 from moportfolio.portfolio.readers.options import InputOptions
+from moportfolio.portfolio.readers.periods import suggest_periods
 from moportfolio.portfolio.readers.spreadsheet.groups_sheet import GroupsSheet
 from moportfolio.portfolio.schema.defaults import COUNT, DEFAULT_OBJECTIVES
 from moportfolio.portfolio.schema.document import Document
@@ -243,10 +244,13 @@ class ObjectiveResolver:
             return matches[0] if len(matches) == 1 else None
         if len(matches) != 1:
             numeric_columns = self._list_numeric_columns()[:MAX_LISTED_COLUMNS]
+            resolutions = [Resolution(f"Sum {name}", {"cost": name}) for name in numeric_columns]
+            if not self._context.periods and (periods := suggest_periods(columns)):
+                resolutions.insert(0, Resolution("Plan across the years", {"periods": periods}))
+            subject = "the funds pay" if self.funds else "the budget sums"
             raise AmbiguousInputError(
-                "name the column that the budget sums. " + self._format_numeric_columns(),
-                [Resolution(f"Sum {column}", {"cost": column}) for column in numeric_columns]
-                or [Resolution("Name it", {"cost": None})],
+                f"name the column that {subject}. {self._format_numeric_columns()}",
+                resolutions or [Resolution("Name it", {"cost": None})],
             )
         if normalize_text(matches[0]) != "cost":
             self._context.notes.append(

@@ -336,7 +336,11 @@ class Calendar:
 
     def _locate_span(self, match: re.Match[str], is_split_plan: bool) -> range:
         span = _parse_span(match, is_split_plan or self._is_split)
-        if not (span and (first := self._locate(span[0])) and (last := self._locate(span[1]))):
+        if not (
+            span
+            and (first := self._locate_period(span[0]))
+            and (last := self._locate_period(span[1]))
+        ):
             return range(0)
         if match["before"]:
             stop = last.stop if match["before"].lower() in ("up to", "until") else first.start
@@ -346,7 +350,7 @@ class Calendar:
             return range(start, max(start, len(self)) + 1)
         return range(first.start, last.stop)
 
-    def _locate(self, period: Period) -> range:
+    def _locate_period(self, period: Period) -> range:
         """Return the plan's periods that overlap `period`; empty if its notation is ambiguous."""
         first_month, month_count, notation = period
         origin, step, plan_notation = self._periods[0]

@@ -40,17 +40,24 @@ def list_repetition_notes(projects: Sequence[Document], objectives: Mapping[str,
                 f"{quote_text(objective)} repeats among projects with the same {quote_text(column)}"
                 f", and its sum counts every repeat. Should it count once? Then write: {formula}"
             )
+            pairs = {(row[column], row[objective]) for row in rows if _is_label(row, column)}
+            if len(pairs) > len({cell for cell, _ in pairs}):
+                notes.append(
+                    "Its values differ within some groups, where that counts the largest of a "
+                    "chosen project. If any project serves its whole group, write: "
+                    f"largest {formula}"
+                )
     return notes
+
+
+def _is_label(row: Document, column: str) -> bool:
+    cell = row.get(column)
+    return isinstance(cell, str) or (is_number(cell) and bool(_IDENTIFIER.search(column)))
 
 
 def _measure_fit(rows: Sequence[Document], objective: str, column: str) -> float:
     """Return how well the groups of `column` explain the repeated values, from 0 to 1."""
-    pairs = [
-        (cell, row[objective])
-        for row in rows
-        if isinstance(cell := row.get(column), str)
-        or (is_number(cell) and _IDENTIFIER.search(column))
-    ]
+    pairs = [(row[column], row[objective]) for row in rows if _is_label(row, column)]
     group_count, repeat_count = len({cell for cell, _ in pairs}), len(pairs) - len(set(pairs))
     # A few classes that each fix a value are a rating scale, and no beneficiaries.
     if not repeat_count or group_count**2 < len(rows):

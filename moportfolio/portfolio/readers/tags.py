@@ -11,6 +11,7 @@ from moportfolio.portfolio.readers.context import list_options
 from moportfolio.portfolio.schema.document import Document
 
 TAGS_ROLE = "tags"
+NO_TAGS = "(no tags)"  # an empty list, which is in no group; blank cells form a group of their own
 TAG_SEPARATOR = re.compile(r"[,;|\n]| [/+] ")
 
 _STRONG_SEPARATOR = re.compile(r"[;|\n]")  # one that is not part of a name
@@ -23,10 +24,11 @@ def split_tags(projects: Sequence[Document], column: str) -> None:
     separator = _STRONG_SEPARATOR if any(map(_STRONG_SEPARATOR.search, texts)) else TAG_SEPARATOR
     spellings: dict[str, str] = {}
     for entry, text in zip(entries, texts, strict=True):
-        parts = [] if is_placeholder(text) else filter(None, map(str.strip, separator.split(text)))
+        is_empty = is_placeholder(text) or text == NO_TAGS
+        parts = [] if is_empty else filter(None, map(str.strip, separator.split(text)))
         tags = (spellings.setdefault(normalize_text(part).rstrip("."), part) for part in parts)
         entry[column] = list(dict.fromkeys(tags))
-        if not entry[column]:
+        if not entry[column] and text != NO_TAGS:
             del entry[column]
 
 

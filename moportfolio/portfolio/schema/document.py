@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sized
 from functools import partial
-from typing import Annotated, Any, Required
+from typing import Annotated, Any, Literal, Required
 
 from pydantic import (
     ConfigDict,
@@ -37,6 +37,8 @@ MAX_COLUMN_LIMIT_COUNT = 1_000  # of the limits without "coefficients"
 RULE_KINDS = tuple(kind.value for kind in RuleKind)
 
 Document = dict[str, Any]
+type ThresholdKey = Literal["cap", "excess", "shortfall"]
+THRESHOLD_KEYS: tuple[ThresholdKey, ...] = ("cap", "excess", "shortfall")
 
 
 def _create_value_type(validate: Callable[[object], Any], schema: Document) -> Any:

@@ -6,9 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from moportfolio.formats.values import format_cell
-from moportfolio.portfolio.readers.formulas import THRESHOLD_KEYS
 from moportfolio.portfolio.schema.amounts import to_list
-from moportfolio.portfolio.schema.document import Document
+from moportfolio.portfolio.schema.document import THRESHOLD_KEYS, Document
 
 _PLAIN_NAME = re.compile(r"(?!\d)\w+")
 

@@ -73,7 +73,7 @@ def _locate_terms(shape: tuple[int, int], formulation: Formulation) -> list[tupl
 
 
 def _bound_variables(model: LinearModel, formulation: Formulation) -> LinearModel:
-    """Some best threshold of a term equals one of its cells, so the cells' range bounds it."""
+    """A best threshold of a term is a quantile of its cells, so that of their ranges bounds it."""
     lower, upper = model.lower.copy(), model.upper.copy()
     for term, (_, columns) in zip(
         formulation.convex_terms, _locate_terms(model.matrix.shape, formulation), strict=True
@@ -83,9 +83,21 @@ def _bound_variables(model: LinearModel, formulation: Formulation) -> LinearMode
             continue
         lowest = np.minimum(term.coefficients, 0).sum(axis=0) + term.constants
         highest = np.maximum(term.coefficients, 0).sum(axis=0) + term.constants
-        lower[columns.start] = lowest.min()
-        upper[columns] = highest.max(), *(highest - lowest.min())
+        is_maximum = bool((term.max_weights >= term.total_weight).all())
+        # The best thresholds lie between the cells at this rank and the next.
+        rank = term.total_weight if is_maximum else term.total_weight + 1
+        low, high = (_find_ranked_cell(x, term.max_weights, rank) for x in (lowest, highest))
+        lower[columns.start] = low
+        upper[columns] = high, *np.maximum(highest - low, 0) * (not is_maximum)
     return model._replace(lower=lower, upper=upper)
+
+
+def _find_ranked_cell(cells: np.ndarray, weights: np.ndarray, rank: int) -> int:
+    """Return the highest cell at which the weights from the top reach `rank`, or the lowest."""
+    order = np.argsort(-cells)
+    return int(
+        cells[order[min(int(np.searchsorted(weights[order].cumsum(), rank)), len(cells) - 1)]]
+    )
 
 
 def _scale_to_user_units(model: LinearModel, formulation: Formulation) -> LinearModel:
@@ -111,7 +123,10 @@ def _scale_to_user_units(model: LinearModel, formulation: Formulation) -> Linear
 
 def _normalize_row_scales(row_scales: np.ndarray, matrix: csr_array) -> np.ndarray:
     """Return `row_scales`, times a power of ten for each row of extreme magnitude."""
-    magnitudes = abs(matrix).max(axis=1).toarray() * row_scales if matrix.nnz else row_scales
+    magnitudes = abs(matrix).max(axis=1).toarray() if matrix.nnz else np.zeros(len(row_scales))
+    # An empty row keeps its integer bound, so that no tolerance lets it pass.
+    row_scales = np.where(magnitudes > 0, row_scales, 1)
+    magnitudes = magnitudes * row_scales
     magnitudes = np.where(magnitudes > 0, magnitudes, 1)
     is_extreme = (magnitudes < _MIN_ROW_MAGNITUDE) | (magnitudes > _MAX_ROW_MAGNITUDE)
     return np.where(is_extreme, row_scales * 10 ** (3 - np.floor(np.log10(magnitudes))), row_scales)

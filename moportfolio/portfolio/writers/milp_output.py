@@ -48,7 +48,7 @@ def format_milp(instance: Instance, weights: Mapping[str, Fraction], suffix: str
     _validate_costs(costs)
     objective = LinearObjective("obj", "max", costs)
     if suffix == ".mps":  # CBC ignores OBJSENSE, and GLPK refuses it.
-        objective = objective.negate()
+        objective = objective.reverse_sense()
         remarks = ["The objective is negated and minimised: its optimum is minus the weighted sum."]
     model, comments = _assign_names(model._replace(objectives=[objective]), entries, sanitize_name)
     exported = ExportedModel(model, integer_count, comments + remarks)
@@ -70,7 +70,7 @@ def format_mop(instance: Instance) -> str:
                 f"{UNIT_COMMENT} {name} {_UNIT_CONTEXT.divide(*unit.as_integer_ratio()):.23e}"
             )
         if has_both_senses and objective.sense == "max":
-            objective = objective.negate()
+            objective = objective.reverse_sense()
             remarks.append(f"{NEGATION_COMMENT} {name}")
         objectives.append(objective._replace(name=name))
     model, comments = _assign_names(

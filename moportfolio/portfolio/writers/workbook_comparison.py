@@ -5,12 +5,14 @@ from typing import Any
 
 from moportfolio.core.errors import quote_text
 from moportfolio.formats.values import format_cell
+from moportfolio.portfolio.model.digest import compute_column_digest
 from moportfolio.portfolio.model.instance import Column, Instance
 from moportfolio.portfolio.readers.context import iterate_choices, list_options
+from moportfolio.portfolio.readers.metrics import is_selected
 from moportfolio.portfolio.readers.planning import count_spend_periods
 from moportfolio.portfolio.schema.amounts import ESTIMATE_KEYS, to_list
 from moportfolio.portfolio.schema.defaults import COUNT
-from moportfolio.portfolio.schema.document import Document
+from moportfolio.portfolio.schema.document import THRESHOLD_KEYS, Document
 from moportfolio.portfolio.writers.formula_text import format_value
 
 _DEFAULTS: tuple[tuple[str, object], ...] = (
@@ -44,6 +46,8 @@ def find_difference(before: Instance, after: Instance) -> str | None:
 
 def _extract_parts(instance: Instance) -> dict[str, object]:
     def freeze_column(column: Column | None) -> object:
+        if column and column.parts:  # A tail alone follows from the estimates, compared below.
+            return compute_column_digest(column, instance.seed)
         return column and (
             *column.linear_coefficients.tolist(),
             *column.quadratic_coefficients.tolist(),
@@ -77,7 +81,10 @@ def _extract_parts(instance: Instance) -> dict[str, object]:
             }
             for choice in iterate_choices(document["projects"])
         ],
-        "metrics": {name: _normalize_entry(x) for name, x in document.get("metrics", {}).items()},
+        "metrics": {
+            name: _normalize_entry(_remove_absent_groups(metric, document["projects"]))
+            for name, metric in document.get("metrics", {}).items()
+        },
         "funds": list(map(_normalize_entry, document.get("funds", ()))),
         "escalation": document.get("escalation", {}),
         "confidence levels": Counter(x.get("confidence") for x in document.get("limits", ())),
@@ -99,6 +106,21 @@ def _extract_parts(instance: Instance) -> dict[str, object]:
         "current plan": {
             key: format_choice(choice) for key, choice in (instance.current or {}).items()
         },
+    }
+
+
+def _remove_absent_groups(metric: Document, projects: list[Document]) -> Document:
+    """Return `metric` without the weights and thresholds of groups that have no cell."""
+    groups = {
+        format_value(group)
+        for choice in iterate_choices(projects)
+        if metric.get("for_each") and is_selected(choice, metric.get("where") or {})
+        for group in to_list(choice.get(metric["for_each"]))
+    }
+    return metric | {
+        key: {group: value for group, value in metric[key].items() if group in groups}
+        for key in ("weights", *THRESHOLD_KEYS)
+        if isinstance(metric.get(key), dict)
     }
 
 

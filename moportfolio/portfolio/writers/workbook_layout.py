@@ -5,15 +5,14 @@ from typing import Any
 
 from moportfolio.core.errors import InputError
 from moportfolio.portfolio.readers.conditions import EMPTY
-from moportfolio.portfolio.readers.formulas import THRESHOLD_KEYS
 from moportfolio.portfolio.readers.funds import UNLIMITED
-from moportfolio.portfolio.readers.limits import NO_BOUND
 from moportfolio.portfolio.readers.references import ProjectReferenceResolver
 from moportfolio.portfolio.readers.spreadsheet.groups_sheet import OTHER_GROUPS
 from moportfolio.portfolio.readers.spreadsheet.limit_sheets import WHERE_PREFIX
+from moportfolio.portfolio.readers.typed_amounts import NO_BOUND
 from moportfolio.portfolio.schema.amounts import to_list
 from moportfolio.portfolio.schema.defaults import COUNT, DEFAULT_OBJECTIVES
-from moportfolio.portfolio.schema.document import RULE_KINDS, Document
+from moportfolio.portfolio.schema.document import RULE_KINDS, THRESHOLD_KEYS, Document
 from moportfolio.portfolio.writers.formula_text import (
     format_formula,
     format_percentage,

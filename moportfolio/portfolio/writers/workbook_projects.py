@@ -4,23 +4,24 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from moportfolio.core.errors import InputError
+from moportfolio.core.errors import InputError, quote_text
 from moportfolio.formats.tabular.names import list_columns
 from moportfolio.formats.tabular.roles import DATA_ROLE
 from moportfolio.formats.tabular.spans import is_year
 from moportfolio.formats.values import format_cell
+from moportfolio.portfolio.model.calendar import has_baseline
 from moportfolio.portfolio.readers.context import list_options, merge_options
-from moportfolio.portfolio.readers.limits import NO_BOUND
 from moportfolio.portfolio.readers.periods import Calendar
 from moportfolio.portfolio.readers.planning import count_spend_periods
 from moportfolio.portfolio.readers.spreadsheet.estimate_headings import ESTIMATE_PARTS
-from moportfolio.portfolio.readers.tags import TAG_SEPARATOR
+from moportfolio.portfolio.readers.tags import NO_TAGS, TAG_SEPARATOR
 from moportfolio.portfolio.readers.timing import (
     Timing,
     count_duration,
     describe_amount,
     find_timing,
 )
+from moportfolio.portfolio.readers.typed_amounts import NO_BOUND
 from moportfolio.portfolio.schema.amounts import ESTIMATE_KEYS, is_quantity, is_tag_list, to_list
 from moportfolio.portfolio.schema.document import Document
 from moportfolio.portfolio.writers.formula_text import format_value
@@ -52,6 +53,8 @@ class ProjectTable:
         self.scenario_rows: list[dict[Any, Any]] = []
         if probabilities := document.get("scenario_probabilities"):
             self._add_scenarios({"column": "probability"}, probabilities)
+        for project in document["projects"]:
+            _validate_baselines(project)
         self.tag_columns: dict[str, None] = {}
         self._quantity_roles: dict[str, None] = {}
         choices = [
@@ -114,14 +117,18 @@ class ProjectTable:
             entries = value[timing.key]
             if not isinstance(entries, list):
                 return entries, timing
+            if not self._periods:
+                raise InputError(f'a list under "{timing.key}" needs periods')
             return list(map(format_list, entries)), timing
         if not isinstance(value, dict):
             return value, None
         keys = ["scenarios"] if "scenarios" in value else [x for x in ESTIMATE_KEYS if x in value]
         points = value["scenarios"] if "scenarios" in value else [value[key] for key in keys]
         amounts, timings = zip(*(self._remove_timing(x, duration) for x in points), strict=True)
+        if len(set(timings)) > 1:
+            raise InputError("the cases of an uncertain amount differ in their timing")
         replaced = [list(amounts)] if "scenarios" in value else amounts
-        return value | dict(zip(keys, replaced, strict=True)), next(filter(None, timings), None)
+        return value | dict(zip(keys, replaced, strict=True)), timings[0]
 
     def _join_tags(self, rows: Sequence[Document]) -> None:
         for column in self.tag_columns:
@@ -130,7 +137,7 @@ class ProjectTable:
                     text = "; ".join(value) if isinstance(value, tuple) else format_value(value)
                     # Without a semicolon, the reader would split a tag at its comma.
                     has_separator = ";" not in text and TAG_SEPARATOR.search(text)
-                    row[column] = f"{text};" if has_separator else text or None
+                    row[column] = f"{text};" if has_separator else text or NO_TAGS
 
     def _extract_common_timings(self, rows: Sequence[Document]) -> dict[str, str]:
         """Return the timing of each column whose rows agree, and remove it from them."""
@@ -245,6 +252,21 @@ class ProjectTable:
         # The first amount in a year otherwise marks the start.
         if self._yearly and not ("cost" in self._yearly and profile[0]):
             row["start"] = self._periods[anchor]
+
+
+def _validate_baselines(project: Document) -> None:
+    """A sheet has no row for a project that is out, which takes its options' `until_start`."""
+    entries = [project, *merge_options(project)]
+    for column in {key for entry in entries for key, value in entry.items() if has_baseline(value)}:
+        first, *others = (
+            entry[column]["until_start"] if has_baseline(entry.get(column)) else None
+            for entry in entries
+        )
+        if first is None or any(other not in (None, first) for other in others):
+            raise InputError(
+                f"{quote_text(project['id'])} and its options differ in {quote_text(column)}, "
+                "which is the cost of doing nothing"
+            )
 
 
 def _format_quantity(quantity: Document) -> Document:

@@ -1,7 +1,5 @@
 """Random plans that mix funds, calendars, quantities, cells and confidence with the older keys."""
 
-import itertools
-import math
 from fractions import Fraction
 
 import pytest
@@ -12,20 +10,8 @@ from moportfolio.portfolio.formulation import expansion, fund_cuts
 from moportfolio.portfolio.model import quantities
 from moportfolio.portfolio.results.verification import find_violated_constraints
 from tests.support.plan_oracle import PlanOracle, decode_portfolio, wrap_in_list
-from tests.support.random_extensions import generate_extended_plan
+from tests.support.random_extensions import generate_extended_plan, list_small_seeds
 from tests.support.solver_modes import select_mode
-
-MAX_PLAN_COUNT = 130
-
-
-def count_plans(data):
-    ids = [key for key, _ in PlanOracle(data).rows]
-    return math.prod(1 + ids.count(key) for key in set(ids))
-
-
-SMALL_SEEDS = (
-    x for x in itertools.count() if count_plans(generate_extended_plan(x)) <= MAX_PLAN_COUNT
-)
 
 
 def assert_funding_is_valid(oracle, plan, funding):
@@ -47,7 +33,7 @@ def assert_funding_is_valid(oracle, plan, funding):
         assert drawn == pytest.approx(least, abs=1e-12)
 
 
-@pytest.mark.parametrize("seed", list(itertools.islice(SMALL_SEEDS, 60)))
+@pytest.mark.parametrize("seed", list_small_seeds(60))
 def test_solve_matches_brute_force_on_extended_plans(seed, monkeypatch):
     select_mode(monkeypatch, seed)
     data = generate_extended_plan(seed)
@@ -82,3 +68,26 @@ def test_repair_keeps_portfolios_feasible_and_the_gap_true(family, monkeypatch):
     assert not find_violated_constraints(instance, front.bits)
     distances = (exact.gains[:, None] - front.gains) / abs(front.gains).max(axis=0)
     assert distances.max(axis=2).min(axis=1).max() <= front.relative_gap
+
+
+@pytest.mark.parametrize("key", ["column", "weight"])
+def test_from_dict_refuses_average_of_changes(key):
+    limit = {"measure": "average", "column": "risk", "max": 1} | {key: "changes"}
+    data = {"projects": [{"id": "a", "profit": 1, "risk": 1}], "current": {}, "limits": [limit]}
+    with pytest.raises(mp.InputError, match="counted over the whole plan"):
+        mp.Instance.from_dict(data)
+
+
+def test_convert_keeps_front_of_extended_plans_or_refuses(tmp_path):
+    converted_count = 0
+    for seed in list_small_seeds(24, max_plan_count=60):
+        data, path = generate_extended_plan(seed), tmp_path / f"{seed}.xlsx"
+        try:
+            mp.write(mp.Instance.from_dict(data), path)
+        except mp.InputError as error:
+            assert "would not read back" in str(error)
+            continue
+        copy = mp.read(path).to_dict()
+        assert PlanOracle(copy).compute_front() == PlanOracle(data).compute_front(), seed
+        converted_count += 1
+    assert converted_count >= 18

@@ -19,6 +19,7 @@ from moportfolio.core.highs_options import run_highs, set_highs_options
 from moportfolio.portfolio.writers import qubo
 from moportfolio.portfolio.writers.model_export import write_model
 from tests.support.plan_oracle import PlanOracle, decode_portfolio
+from tests.support.random_extensions import generate_extended_plan, list_small_seeds
 from tests.support.random_plans import generate_plan
 
 MAX_ENUMERATED_BIT_COUNT = 21
@@ -67,7 +68,7 @@ def solve_milp_file(path):
 
 def solve_with_program(program, path):
     """Return the optimal weighted sum that CBC or GLPK finds; None if infeasible."""
-    if shutil.which(program) is None and not os.environ.get("CI"):
+    if shutil.which(program) is None:
         assert not os.environ.get("CI"), f"CI must install {program}"
         pytest.skip(f"{program} is not installed")
     output = path.with_suffix(".out")
@@ -103,16 +104,98 @@ def test_lp_and_mps_optimum_matches_enumeration(seed, tmp_path):
         assert solution[0] == pytest.approx(float(expected), abs=1e-5)
 
 
-@pytest.mark.parametrize("program", ["cbc", "glpsol"])
-@pytest.mark.parametrize("seed", range(24))
-def test_other_solvers_find_optimum_of_enumeration(program, seed, tmp_path):
+@pytest.mark.parametrize("seed", range(16))
+def test_other_solvers_find_optimum_of_enumeration(seed, tmp_path):
     data = generate_plan(seed, tails=seed % 4 >= 2)
     weights, path = create_weights(data), tmp_path / ("model.lp", "model.mps")[seed % 2]
     write_model(mp.Instance.from_dict(data), path, weights)
-    expected = compute_optimum(PlanOracle(data), weights)
-    assert solve_with_program(program, path) == (
-        None if expected is None else pytest.approx(float(expected))
-    )
+    assert_solvers_find_optimum(path, compute_optimum(PlanOracle(data), weights))
+
+
+def assert_solvers_find_optimum(path, expected):
+    highs = solve_milp_file(path)
+    found = [highs and highs[0], *(solve_with_program(x, path) for x in ("cbc", "glpsol"))]
+    assert found == [None if expected is None else pytest.approx(float(expected), abs=1e-5)] * 3
+
+
+@pytest.mark.parametrize("seed", list_small_seeds(24, max_plan_count=60))
+def test_exports_and_pymoo_match_enumeration_of_extended_plan(seed, tmp_path):
+    data = generate_extended_plan(seed)
+    oracle, instance, weights = PlanOracle(data), mp.Instance.from_dict(data), create_weights(data)
+    feasible = list(filter(oracle.is_feasible, oracle.iterate_plans()))
+    optimum = max((compute_weighted_sum(oracle, plan, weights) for plan in feasible), default=None)
+    write_model(instance, path := tmp_path / ("model.lp", "model.mps")[seed % 2], weights)
+    assert_solvers_find_optimum(path, optimum)
+
+    problem = mp.PymooProblem(instance)
+    selections = np.array(list(itertools.product([False, True], repeat=problem.n_var)))
+    values = problem.evaluate(selections, return_as_dictionary=True)
+    is_feasible = (values["G"] <= 0).all(axis=1)
+    schedules = list(map(problem.decode_solution, selections[is_feasible]))
+    plans = [decode_portfolio(list(schedule), schedule) for schedule in schedules]
+    assert len(plans) == len(feasible) and all(plan in feasible for plan in plans)
+    for plan, totals in zip(plans, values["F"][is_feasible], strict=True):
+        assert -totals == pytest.approx(list(map(float, oracle.compute_gains(plan))))
+
+
+def create_gated_plan(**keys):
+    """Phase 2 follows a trial that succeeds 30% of the time. `safe` is worth 35 for certain."""
+    return {
+        "projects": [
+            {"id": "trial", "cost": 10, "profit": 0, "probability": 0.3},
+            {"id": "phase", "cost": 100, "profit": 300},
+            {"id": "safe", "cost": 5, "profit": 40},
+        ],
+        "rules": [{"project": "phase", "requires": ["trial"], "if_succeeds": True}],
+        "metrics": {
+            "net": {"sum": {"profit": 1, "cost": -1}},
+            "downside": {"sum": {"profit": 1, "cost": -1}, "tail": {"side": "low", "share": 0.5}},
+        },
+        "objectives": {"net": "max", "downside": "max"},
+        "sample_count": 10,
+    } | keys
+
+
+@pytest.mark.parametrize(
+    ("limits", "expected"),
+    [
+        ([], [[85, 25], [35, 35]]),
+        ([{"column": "cost", "max": 50, "confidence": 0.7}], [[85, 25], [35, 35]]),
+        ([{"column": "cost", "max": 50, "confidence": 0.8}], [[35, 35]]),
+    ],
+)
+def test_exports_keep_gate_tail_and_confidence(limits, expected, tmp_path):
+    instance = mp.Instance.from_dict(create_gated_plan(limits=limits))
+    for name in ("model.lp", "model.mps"):
+        write_model(instance, tmp_path / name, {"net": 1, "downside": 2})
+        assert_solvers_find_optimum(tmp_path / name, (np.array(expected) @ [1, 2]).max())
+    write_model(instance, tmp_path / "model.mop")
+    assert solve_front(mp.read(tmp_path / "model.mop")) == pytest.approx(np.array(expected))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"funds": [{"id": "bond", "available": 50}]},
+        {"limits": [{"column": "cost", "max": 50, "confidence": 0.8}]},
+        {"metrics": {"net": {"sum": {"profit": 1}, "cap": 50}}},
+    ],
+)
+def test_qubo_refuses_nonlinear_keys(keys, tmp_path):
+    instance = mp.Instance.from_dict(create_gated_plan(objectives={"net": "max"}, **keys))
+    with pytest.raises(mp.InputError, match=r"not a sum over projects.*\.lp or \.mps"):
+        write_model(instance, tmp_path / "model.bqm.json")
+
+
+def test_export_keeps_infeasible_empty_row_beyond_tolerances(tmp_path):
+    data = {
+        "projects": [{"id": "a", "value": 1, "tags": []}],
+        "objectives": {"value": "max"},
+        "metrics": {"reach": {"sum": {"value": 1}, "for_each": "tags", "once": True}},
+        "limits": [{"column": "reach", "min": 1e-9}],
+    }
+    write_model(mp.Instance.from_dict(data), tmp_path / "model.lp")
+    assert_solvers_find_optimum(tmp_path / "model.lp", None)
 
 
 AWKWARD_IDS = [

@@ -21,7 +21,7 @@ class LinearObjective(NamedTuple):
     coefficients: np.ndarray  # (variable_count,) floats, integers or Decimals
     constant: float = 0
 
-    def negate(self) -> LinearObjective:
+    def reverse_sense(self) -> LinearObjective:
         """Return the negative in the other sense, which has the same optimal solutions."""
         sense: Sense = "min" if self.sense == "max" else "max"
         return LinearObjective(self.name, sense, 0 - self.coefficients, 0 - self.constant)

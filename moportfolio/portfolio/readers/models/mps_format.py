@@ -66,7 +66,7 @@ def parse_mps(text: str) -> ParsedModel:
         coefficients = model.matrix[[index]].toarray()[0]
         objective = LinearObjective(name, senses[name], coefficients, -model.row_lower[index])
         if name in negated:
-            objective = objective.negate()
+            objective = objective.reverse_sense()
         objectives.append(_restore_multiples(objective, scanner.units.get(name)))
     names = list(scanner.columns)
     if defaults := [

@@ -16,7 +16,6 @@ from moportfolio.formats.tabular.sums import ROUNDING_TOLERANCE
 from moportfolio.formats.tabular.table import Grid
 from moportfolio.formats.values import Cell, format_cell
 from moportfolio.portfolio.readers.expressions import LimitRequest
-from moportfolio.portfolio.readers.limits import NO_BOUND
 from moportfolio.portfolio.readers.periods import Calendar, Notation, find_period, parse_period
 from moportfolio.portfolio.readers.spreadsheet.limit_sheets import (
     SHARED_HEADINGS,
@@ -25,6 +24,7 @@ from moportfolio.portfolio.readers.spreadsheet.limit_sheets import (
 )
 from moportfolio.portfolio.readers.spreadsheet.records import Record, RecordSheet
 from moportfolio.portfolio.readers.spreadsheet.units import MoneyUnit, find_money_unit
+from moportfolio.portfolio.readers.typed_amounts import NO_BOUND
 
 _HEADINGS = SHARED_HEADINGS | {"fund": "name", "budget": "name"}
 _MIN_UNIT_RATIO = 100  # between budgets and amounts, from which their units are in doubt

@@ -1,11 +1,14 @@
 """The funds sheet: a row for each fund, with what it holds in all or in each period."""
 
+import math
 from collections.abc import Callable
 
 from moportfolio.core.errors import InputError, quote_text
 from moportfolio.formats.tabular.flags import normalize_keyword
 from moportfolio.formats.tabular.labels import is_aggregate_label
 from moportfolio.formats.tabular.names import remove_unit
+from moportfolio.formats.tabular.numbers import read_cell
+from moportfolio.formats.tabular.sums import ROUNDING_TOLERANCE
 from moportfolio.formats.tabular.table import Grid
 from moportfolio.formats.values import Cell
 from moportfolio.portfolio.readers.funds import UNLIMITED, FundRequest
@@ -67,6 +70,8 @@ class FundsSheet(PeriodSheet):
             request.per_period = any(record.get_cell(index) is not None for index in year_indices)
             amount_indices = year_indices if request.per_period else [indices.get("available", -1)]
             amounts = _read_amounts(record, amount_indices, fund_id)
+            for index in [indices.get("available"), *self._total_indices] * request.per_period:
+                _validate_total(record, index, amounts)
             amounts = self._convert_units(
                 record, request, amount_indices, amounts, get_scale, notes
             )
@@ -87,6 +92,22 @@ def _read_amounts(record: Record, indices: list[int], fund_id: str) -> list[Cell
             f'"available" or its years, with {quote_text(UNLIMITED)} for no cap.'
         )
     return [0 if amount is None else amount for amount in amounts]
+
+
+def _validate_total(record: Record, index: int | None, amounts: list[Cell]) -> None:
+    """Beside years, an amount for the whole plan must be their sum, since it caps nothing."""
+    if index is None or record.get_text(index) is None:
+        return
+    total, *parts = (
+        float(parsed.resolve_value(".")) if (parsed := read_cell(cell)) else math.inf
+        for cell in (record.get_cell(index), *amounts)
+    )
+    if not math.isclose(total, sum(parts), rel_tol=ROUNDING_TOLERANCE):
+        raise InputError(
+            f"{record.format_location(index)}: {record.get_text(index)} is not the sum of the "
+            "fund's years. A fund has either an amount for each year or one for the whole plan; "
+            "clear the other."
+        )
 
 
 def _read_share(record: Record, index: int) -> Cell:

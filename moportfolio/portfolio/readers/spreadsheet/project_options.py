@@ -90,6 +90,10 @@ def resolve_rule_options(context: ParseContext) -> None:
             rules.remove(rule)
 
 
+def _is_category(column: str, value: object) -> bool:
+    return column not in ("id", "starts") and not isinstance(value, dict)
+
+
 def _build_baseline(project_id: str, column: str, values: Sequence[Document]) -> Document:
     """Return the amount of a project that is out, on which its options must agree."""
     amounts = [value["until_start"] for value in values]
@@ -126,5 +130,9 @@ def group_options(context: ParseContext, column: str, row_columns: Collection[st
                 project[key] = _build_baseline(project_id, key, baselines)
             for option, row in zip(options, rows, strict=True):
                 option |= {key: row[key]} if key in row else {}
+        if any(isinstance(value, dict) and "until_start" in value for value in project.values()):
+            # A project that is out has only its own columns, which select its groups.
+            shared = (x for x in options[0].items() if all(x in y.items() for y in options))
+            project |= {key: value for key, value in shared if _is_category(key, value)}
         projects.append(project | {"options": options})
     context.document["projects"] = projects

@@ -13,6 +13,7 @@ from moportfolio.formats.tabular.roles import create_data_resolution
 from moportfolio.formats.values import Number, format_cell
 from moportfolio.portfolio.readers.context import ParseContext
 from moportfolio.portfolio.readers.quantities import build_partial_funding, set_quantity
+from moportfolio.portfolio.schema.amounts import validate_quantity
 from moportfolio.portfolio.schema.document import Document
 
 _UNITS, _FUNDING = r"(quantity|qty|units)", r"(funding|award|share|fraction|grant)"
@@ -25,10 +26,11 @@ _PATTERNS = {
     "fixed columns": r"fixed columns",
 }
 QUANTITY_ROLES = tuple(_PATTERNS)
+RANGE_ROLES = ("max quantity", "min funding")  # without one of these, the others have no effect
 
 
-def infer_quantity_roles(headings: list[str]) -> dict[str, str]:
-    """Return the role of each heading that describes a quantity."""
+def infer_quantity_roles(headings: list[str], has_declared_range: bool) -> dict[str, str]:
+    """Return the role of each heading that describes a quantity, if some column gives a range."""
     texts = {
         heading: " ".join(split_heading(re.split(r"[(\[]", heading)[0])) for heading in headings
     }
@@ -40,7 +42,7 @@ def infer_quantity_roles(headings: list[str]) -> dict[str, str]:
                 filter(None, match.groups())
             ):
                 roles[heading] = role
-    return roles if {"max quantity", "min funding"} & set(roles.values()) else {}
+    return roles if has_declared_range or set(RANGE_ROLES) & set(roles.values()) else {}
 
 
 def read_quantities(
@@ -87,4 +89,5 @@ def _build_quantity(numbers: Mapping[str, Number], headings: Mapping[str, str]) 
             raise InputError('there is a least quantity but no largest. Fill in "max quantity".')
         return None
     keys = {"min": "min quantity", "max": "max quantity", "step": "quantity step"}
-    return {key: numbers[role] for key, role in keys.items() if role in numbers}
+    quantity = {key: numbers[role] for key, role in keys.items() if role in numbers}
+    return dict(validate_quantity(quantity))

@@ -31,6 +31,7 @@ from moportfolio.portfolio.readers.spreadsheet.project_options import (
 )
 from moportfolio.portfolio.readers.spreadsheet.quantity_columns import (
     QUANTITY_ROLES,
+    RANGE_ROLES,
     infer_quantity_roles,
 )
 from moportfolio.portfolio.readers.spreadsheet.rule_headings import (
@@ -204,7 +205,8 @@ class ColumnRoles:
             self.list_unassigned()
         ):
             self.assign_role(name_column, Role("name"))
-        for heading, role in infer_quantity_roles(self.list_unassigned()).items():
+        has_range = bool(self.list_roles(*RANGE_ROLES))
+        for heading, role in infer_quantity_roles(self.list_unassigned(), has_range).items():
             if not self._is_mentioned(heading):
                 self.assign_role(heading, Role(role))
         for heading in self.list_unassigned():

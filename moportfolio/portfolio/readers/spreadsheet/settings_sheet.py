@@ -21,6 +21,7 @@ from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.periods import parse_periods
 from moportfolio.portfolio.readers.spreadsheet.estimates import parse_percentiles
 from moportfolio.portfolio.readers.spreadsheet.records import Record, RecordSheet
+from moportfolio.portfolio.readers.typed_amounts import is_abbreviated_amount
 from moportfolio.portfolio.schema.document import Document
 
 _SETTINGS = (
@@ -115,6 +116,8 @@ def _read_setting(settings: Settings, setting: str, record: Record, index: int) 
             settings.options.setdefault(setting, []).append(format_cell(record.get_amount(index)))
         case "partial":
             settings.options[setting] = format_cell(record.get_amount(index))
+        case "budget" if is_abbreviated_amount(text):
+            settings.options[setting] = text  # Its value depends on the unit of the cost.
         case "project":
             settings.project_ids.add(text)
         case "uncertain":

@@ -17,8 +17,7 @@ from moportfolio.formats.tabular.roles import DATA_ROLE
 from moportfolio.formats.tabular.table import Grid
 from moportfolio.formats.values import Cell
 from moportfolio.portfolio.readers.amounts import build_score_tables, remove_incomplete_projects
-from moportfolio.portfolio.readers.conditions import ConditionResolver
-from moportfolio.portfolio.readers.context import ParseContext, iterate_choices
+from moportfolio.portfolio.readers.context import ParseContext
 from moportfolio.portfolio.readers.objectives import ObjectiveResolver, Requests
 from moportfolio.portfolio.readers.options import InputOptions
 from moportfolio.portfolio.readers.periods import suggest_periods
@@ -28,7 +27,10 @@ from moportfolio.portfolio.readers.repetition import list_repetition_notes
 from moportfolio.portfolio.readers.spreadsheet import limit_sheets, relation_sheets
 from moportfolio.portfolio.readers.spreadsheet.budgets_sheet import ColumnScale
 from moportfolio.portfolio.readers.spreadsheet.columns_sheet import FIXED_ROLE
-from moportfolio.portfolio.readers.spreadsheet.estimates import DEFAULT_CORRELATION
+from moportfolio.portfolio.readers.spreadsheet.cost_checks import (
+    orient_outflows,
+    reject_mixed_currencies,
+)
 from moportfolio.portfolio.readers.spreadsheet.groups_sheet import GroupsSheet
 from moportfolio.portfolio.readers.spreadsheet.long_format import merge_period_rows
 from moportfolio.portfolio.readers.spreadsheet.project_options import (
@@ -57,11 +59,12 @@ from moportfolio.portfolio.readers.spreadsheet.sheet_kinds import (
     reject_yearly_budgets,
 )
 from moportfolio.portfolio.readers.spreadsheet.sheet_set import SheetSet
-from moportfolio.portfolio.readers.spreadsheet.units import (
-    find_money_unit,
-    orient_outflows,
-    reject_mixed_currencies,
+from moportfolio.portfolio.readers.spreadsheet.uncertainty import (
+    add_risk_groups,
+    read_correlations,
+    validate_tails,
 )
+from moportfolio.portfolio.readers.spreadsheet.units import find_money_unit
 from moportfolio.portfolio.readers.spreadsheet.unused_columns import UnusedColumns
 from moportfolio.portfolio.readers.tags import TAGS_ROLE, split_tags
 from moportfolio.portfolio.schema.document import Document
@@ -140,6 +143,7 @@ class WorkbookReader:
             (base_document or {}) | settings.document | ({"periods": labels} if labels else {})
         )
         context = ParseContext(document, amounts.columns, get_unit=cache(amounts.get_unit))
+        context.get_money_unit = cache(lambda name: self._get_scale(name).unit)
         context.literal_columns = {heading for heading, _ in self._roles.list_roles(DATA_ROLE)}
         options = replace(options, current=self._find_current_column())
         with self._prefix_errors():
@@ -175,7 +179,7 @@ class WorkbookReader:
         if rules.rules:
             document.setdefault("rules", []).extend(rules.rules)
         context.notes += rules.notes
-        self._add_risk_groups(context)
+        add_risk_groups(context, self._sheets, amounts)
         if sheet.option_column is not None:
             row_columns = {"starts", "duration", options.current or "", *context.literal_columns}
             row_columns |= {*amounts.timed.by_column, *["quantity"] * bool(quantity_roles)}
@@ -184,8 +188,8 @@ class WorkbookReader:
             )
         resolve_rule_options(context)
         apply_options(context, resolver, options)
-        self._read_correlations(context)
-        _validate_tails(context, resolver)
+        read_correlations(context, self._sheets)
+        validate_tails(context, resolver)
         self._reject_unread_budget(document, resolver)
         context.notes += list_reading_notes(self._sheets, sheet, amounts)
         context.notes += [note for groups in requests.group_sheets for note in groups.list_notes()]
@@ -330,43 +334,3 @@ class WorkbookReader:
                 document.setdefault("rules", []).extend(rules)
         for grid in self._sheets.get_grids("scenarios"):
             read_scenarios_sheet(grid, context, self.sheet.option_column, references)
-
-    def _add_risk_groups(self, context: ParseContext) -> None:
-        """A correlations sheet replaces the one coefficient for all risk groups."""
-        estimates, coefficient = self._amounts.estimates, self._sheets.settings.correlation
-        if self._sheets.get_grids("correlations"):
-            return
-        columns = self._amounts.uncertain_columns
-        if correlations := estimates.build_correlations(context.projects, columns, coefficient):
-            context.document["correlations"] = correlations
-            if coefficient is None:
-                context.notes.append(
-                    f"Projects of one risk group have a correlation of {DEFAULT_CORRELATION}; the "
-                    'setting "correlation" gives another.'
-                )
-
-    def _read_correlations(self, context: ParseContext) -> None:
-        conditions = ConditionResolver(context)
-        for grid in self._sheets.get_grids("correlations"):
-            for request in limit_sheets.read_correlations_sheet(grid, context.columns):
-                where = conditions.resolve_conditions(request.conditions, request.location, True)
-                context.document.setdefault("correlations", []).append(
-                    {"column": request.column, "coefficient": request.coefficient}
-                    | ({"where": where} if where else {})
-                )
-
-
-def _validate_tails(context: ParseContext, resolver: ObjectiveResolver) -> None:
-    """The tail of a certain amount equals its mean, which is not what the user asked for."""
-    for name, metric in context.document.get("metrics", {}).items():
-        columns = resolver.list_summed_columns([name]) if "tail" in metric else []
-        choices = iterate_choices(context.projects)
-        is_declared = set(columns) <= set(context.literal_columns)
-        if not is_declared and not any(
-            isinstance(row.get(key), dict) for row in choices for key in columns
-        ):
-            raise InputError(
-                f"{quote_text(name)} needs uncertain amounts. Add the columns "
-                f"{quote_text(columns[0] + ' low')} and {quote_text(columns[0] + ' high')}, or "
-                '"probability".'
-            )

@@ -287,3 +287,12 @@ def test_from_matrices_refuses_bad_argument(arguments, message):
         mp.Instance.from_matrices(
             **{"objectives": np.eye(2), "matrix": [[1, 1]], "upper": 1} | arguments
         )
+
+
+def test_summary_of_model_speaks_of_variables(run_cli, tmp_path):
+    text = "Maximize\n v: x + y\nSubject To\n r: 2 x - y <= 3\nBounds\n x <= 4\n y <= 4\n"
+    (tmp_path / "model.lp").write_text(text + "Generals\n x y\nEnd\n")
+    summary = run_cli("convert", "model.lp", "--out", "model.json").out
+    assert "model: 2 variables" in summary
+    assert "2 * x - y at most 3 (r)" in summary
+    assert "project" not in summary

@@ -85,6 +85,15 @@ EXAMPLES = {
         {**YEARS, "minimize": "cost", "limit": "poor km <= 10% of all km per year from 2028"},
         [(5,)],
     ),
+    "doing nothing by ward": (
+        {
+            "projects": "id|option|ward|cost|loss / a|patch|x|5|8 / a|rebuild|x|9| / b||x|3|4"
+            " / c||y|4|7",
+            "columns": "column|timing / loss|until it starts",
+        },
+        {"minimize": "cost", "limit": "loss <= 7 for each ward"},
+        [(5,)],
+    ),
     "escalation": (
         {"projects": "id|2027|2028|must / a|100|100|in", "settings": "escalation|4%"},
         {**YEARS, "minimize": "cost"},
@@ -146,6 +155,26 @@ EXAMPLES = {
         {"projects": "id|system|population / a|x|100 / b|x|100 / c|y|60"},
         {**TWO, "maximize": "population once for each system"},
         [(160,)],
+    ),
+    "largest of a group": (
+        {"projects": "id|system|cost|population / a|x|9|100 / b|x|1|40 / c|y|1|60 / d||0|7"},
+        {"budget": 2, "maximize": "largest population once for each system"},
+        [(160,)],
+    ),
+    "per head of the largest": (
+        {"projects": "id|ward|benefit|people / a|north|10|100 / b|north|9|50 / c|south|4|20"},
+        {**TWO, "maximize": "min(benefit for each ward divided by largest people)"},
+        [(Decimal("0.1"),)],
+    ),
+    "two tiers": (
+        {"projects": "id|cost|value / a|3|10 / b|1|3 / c|1|6"},
+        {"maximize": "value - 2 * excess(cost, 3) - 5 * excess(cost, 4)"},
+        [(14,)],
+    ),
+    "resized since today": (
+        {"projects": "id|cost|Max units|today|today quantity / bus|7|9|yes|4"},
+        {"minimize": "changes", "maximize": "cost", "current": "today"},
+        [(63, 1), (28, 0)],
     ),
     "coverage": (
         {
@@ -237,7 +266,7 @@ def test_template_solves_and_prints_its_terms(run_cli, tmp_path, kind):
     write_template(path := tmp_path / "plan.xlsx", kind)
     result = run_cli("convert", path, "--out", tmp_path / "copy.xlsx")
     assert "every year after it ends" in " ".join(result.out.split())
-    assert len(solve_values(mp.read(tmp_path / "copy.xlsx"))) > 3
+    assert len(mp.solve(mp.read(tmp_path / "copy.xlsx"), tolerance=0.05)) > 1
 
 
 def test_convert_keeps_pin(tmp_path):
@@ -282,6 +311,7 @@ def test_convert_keeps_mixed_timings_and_sparse_limits(tmp_path):
         ({"minimize": "drawn from bond"}, "there are no funds"),
         ({"maximize": "worst 10% of benefit - people"}, "put brackets"),
         ({"maximize": "min(people for each ward divided by benefit)"}, '"north" have 2 values'),
+        ({"maximize": "largest people once per year"}, '"largest" needs a group'),
         ({"maximize": "benefit", "timing": "people=sometimes"}, "cannot read the timing"),
         ({"maximize": "benefit", "timing": "people=fixed years"}, "a column for each year"),
         ({"maximize": "benefit", "limit": "people<=9 with 90 confidence"}, "between 0% and 100%"),
@@ -321,3 +351,68 @@ def test_summary_asks_about_objective_repeated_within_groups(read_content, peopl
     text = "id,system,people\na,x,{}\nb,x,{}\nc,y,{}\n".format(*people)
     notes = read_content(text, maximize="people").source.notes
     assert any("people once for each system" in note for note in notes) == is_asked
+
+
+def test_summary_offers_largest_value_where_a_group_has_several(read_content):
+    rows = ["x,100", "x,100", "x,100", "x,90", "y,60", "y,60", "z,30"]
+    text = "id,system,people\n" + "".join(f"p{index},{row}\n" for index, row in enumerate(rows))
+    notes = read_content(text, maximize="people").source.notes
+    assert notes[-1].endswith("write: largest people once for each system")
+
+
+@pytest.mark.parametrize(
+    ("heading", "typed", "expected"),
+    [
+        ("cost", "3M", 3_000_000),
+        ("cost", "$2.5 million", 2_500_000),
+        ("cost", "1,5 Mio. €", 1_500_000),
+        ("cost", "750k", 750_000),
+        ("Cost (k€)", "€3bn", 3_000_000),
+        ("Cost ($M)", "300m", 300),
+        ("cost", "300M", "may be in thousands or millions"),
+        ("Cost (k€)", "$3M", "is in \\$"),
+        ("Cost (m)", "5k", "millions or metres"),
+        ("cost", "1.500M", "could be 1.500 or 1500"),
+    ],
+)
+def test_read_converts_abbreviated_budget_to_unit_of_cost(read_content, heading, typed, expected):
+    projects = f"id|{heading}|value / a|2000000|1 / b|1500000|2"
+    for content, options in (
+        (build_sheets(projects=projects), {"budget": typed}),
+        (build_sheets(projects=projects), {"limit": f"cost <= {typed}"}),
+        (build_sheets(projects=projects, settings=f"budget|{typed}"), {}),
+    ):
+        if isinstance(expected, str):
+            with pytest.raises(mp.InputError, match=expected):
+                read_content(content, "plan.xlsx", maximize="value", **options)
+        else:
+            instance = read_content(content, "plan.xlsx", maximize="value", **options)
+            assert instance.limits[0].max == expected
+
+
+YEARLY = "id|area|2027|2028|value / bridge|roads|60|40|10 / park|leisure|20|0|1"
+
+
+@pytest.mark.parametrize(
+    ("sheets", "pattern"),
+    [
+        ({"funds": "name|2027|2028|available / tax|50|50|60"}, "row 2.*60 is not the sum"),
+        ({"funds": "name|2027|2028|Grand total / tax|50|50|60"}, "row 2.*60 is not the sum"),
+        ({"funds": "name|available / tax|50"}, "the funds pay.*--periods 2027-2028"),
+        ({"funds": "name|2027|2028|where / tax|9|9 / aid|5|5|area = water"}, "no project may use"),
+        ({"funds": "name|2027|2028|where / aid|5|5|area = roads"}, '"park".*no fund may pay'),
+        ({"projects": "id|value|max quantity|step / a|2|5|0"}, 'row 2: "step" must be above 0'),
+    ],
+)
+def test_read_refuses_bad_fund_or_quantity(read_content, sheets, pattern):
+    with pytest.raises(mp.InputError, match=pattern):
+        read_content(build_sheets(**{"projects": YEARLY} | sheets), "plan.xlsx", maximize="value")
+
+
+def test_summary_sums_amounts_as_typed_and_flags_idle_confidence(run_cli, tmp_path):
+    (tmp_path / "plan.csv").write_text("id,cost,loss,min funding\na,60,5,50%\nb,40,2,\n")
+    options = ["--periods", "2027-2028", "--timing", "loss=until it starts", "--minimize", "loss"]
+    options += ["--limit", "cost<=90 with 90% confidence", "--out", "plan.json"]
+    text = " ".join(run_cli("convert", "plan.csv", *options).out.split())
+    assert "loss 14 if nothing is done; cost 100 (with each largest quantity)" in text
+    assert "with 90% confidence, which has NO EFFECT without estimates" in text

@@ -194,7 +194,7 @@ def test_ids(read_content):
         (HEADER + BODY, {"maximise": "profit"}, 'Did you mean "maximize"'),
         (HEADER + BODY, {"maximize": "proft"}, 'Did you mean "profit"'),
         (HEADER + BODY, {"maximize": "risk", "minimize": "RISK"}, "twice"),
-        (HEADER + BODY, {"budget": "12k"}, '--budget: "12k" is not a number'),
+        (HEADER + BODY, {"budget": "12x"}, '--budget: "12x" is not a number'),
         (HEADER + BODY, {"limit": "cost<5"}, "COL<=N"),
         (HEADER + BODY, {"where": "id=crn"}, 'Did you mean "crm"'),
         (HEADER + BODY, {"score": "name"}, "--score: cannot read"),
