@@ -12,8 +12,10 @@ from moportfolio.cli.inputs import File, Force, Reader, with_input_options
 from moportfolio.core.errors import InputError, escape_control_characters, quote_text
 lazy from moportfolio.portfolio.writers.model_export import validate_model_path, write_model
 
-# A column's name may contain commas, so an entry ends at the number after its "=".
-_WEIGHT_ENTRY = re.compile(r"([^=]+)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(?:,|$)")
+# A column's name may contain commas and "=", so an entry ends at the number after an "=".
+_WEIGHT_ENTRY = re.compile(
+    r"([^=].*?)=\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*(?:,|$)"
+)
 
 
 @with_input_options

@@ -56,7 +56,7 @@ _TAIL_OF_COLUMN = re.compile(r"((?:the )?(?:worst|lowest|highest|best) \S+ ?%) o
 
 _LIMIT_FORMS = (
     'Write "COL<=N", "COL>=N where COL=VALUE", "average COL<=N", "share of COL>=30% where '
-    'COL=VALUE" or "COL<=N per year", in quotes.'
+    'COL=VALUE" or "COL<=N per year".'
 )
 
 

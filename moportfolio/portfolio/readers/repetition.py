@@ -21,11 +21,11 @@ _PROJECT_MEASURE = re.compile(
 _IDENTIFIER = re.compile(r"id\b|code|number|\bn[or]\b|#|ward|zone|district|system", re.I)
 
 
-def list_repetition_notes(projects: Sequence[Document], objectives: Mapping[str, Any]) -> list[str]:
-    """Ask, for each objective that repeats within some column's groups, if it counts once."""
-    projects, notes = projects[:_MAX_SAMPLED_PROJECTS], []
+def find_repetitions(projects: Sequence[Document], objectives: Mapping[str, Any]) -> dict[str, str]:
+    """Map each objective that repeats within the groups of some column to that column."""
+    repetitions = {}
     for objective in objectives:
-        rows = [row for row in projects if is_number(row.get(objective)) and row[objective] > 0]
+        rows = _select_rows(projects, objective)
         values = sorted(row[objective] for row in rows)
         if len(set(values)) == len(values) or _PROJECT_MEASURE.search(objective):
             continue
@@ -35,19 +35,35 @@ def list_repetition_notes(projects: Sequence[Document], objectives: Mapping[str,
         fits = {column: _measure_fit(rows, objective, column) for column in columns}
         column = max(fits, key=fits.__getitem__, default="")
         if fits.get(column):
-            formula = f"{_quote_name(objective)} once for each {_quote_name(column)}"
+            repetitions[objective] = column
+    return repetitions
+
+
+def format_once_formula(objective: str, column: str) -> str:
+    return f"{_quote_name(objective)} once for each {_quote_name(column)}"
+
+
+def list_repetition_notes(projects: Sequence[Document], objectives: Mapping[str, Any]) -> list[str]:
+    """Ask, for each of `find_repetitions`, if the objective counts once."""
+    notes = []
+    for objective, column in find_repetitions(projects, objectives).items():
+        formula, rows = format_once_formula(objective, column), _select_rows(projects, objective)
+        notes.append(
+            f"{quote_text(objective)} repeats among projects with the same {quote_text(column)}"
+            f", and its sum counts every repeat. Should it count once? Then write: {formula}"
+        )
+        pairs = {(row[column], row[objective]) for row in rows if _is_label(row, column)}
+        if len(pairs) > len({cell for cell, _ in pairs}):
             notes.append(
-                f"{quote_text(objective)} repeats among projects with the same {quote_text(column)}"
-                f", and its sum counts every repeat. Should it count once? Then write: {formula}"
+                "Its values differ within some groups, where that counts the largest of a chosen "
+                f"project. If any project serves its whole group, write: largest {formula}"
             )
-            pairs = {(row[column], row[objective]) for row in rows if _is_label(row, column)}
-            if len(pairs) > len({cell for cell, _ in pairs}):
-                notes.append(
-                    "Its values differ within some groups, where that counts the largest of a "
-                    "chosen project. If any project serves its whole group, write: "
-                    f"largest {formula}"
-                )
     return notes
+
+
+def _select_rows(projects: Sequence[Document], objective: str) -> list[Document]:
+    sample = projects[:_MAX_SAMPLED_PROJECTS]
+    return [row for row in sample if is_number(row.get(objective)) and row[objective] > 0]
 
 
 def _is_label(row: Document, column: str) -> bool:

@@ -66,16 +66,23 @@ def _map_variables(source: Instance, target: Instance) -> np.ndarray:
     ]
     targets = np.where(projects >= 0, new.offsets[projects], -1)
     period_indices = {label: index for index, label in enumerate(target.periods)}
+    choice_count = 0 if new.is_identity else new.choice_count
+    choices, starts = list(map(new.get_choice, range(choice_count))), new.start_indices.tolist()
+    owners = new.project_indices[:choice_count].tolist()
+    exact_matches = {key: index for index, key in enumerate(zip(owners, choices, strict=True))}
     for index in np.flatnonzero((projects >= 0) & (np.diff(new.offsets)[projects] > 1)).tolist():
-        option, start, quantity = old.get_choice(index)
+        option, start, quantity = choice = old.get_choice(index)
+        if (match := exact_matches.get((int(projects[index]), choice))) is not None:
+            targets[index] = match
+            continue
         start_index = 0 if start is None else period_indices.get(start, 0)
         *_, targets[index] = min(
             (
-                new.get_choice(variable_index).option != option,
-                abs(new.start_indices[variable_index] - start_index),
-                abs((new.get_choice(variable_index).quantity or 1) - (quantity or 1)),
-                variable_index,
+                choices[other].option != option,
+                abs(starts[other] - start_index),
+                abs((choices[other].quantity or 1) - (quantity or 1)),
+                other,
             )
-            for variable_index in new.get_range(projects[index])
+            for other in new.get_range(projects[index])
         )
     return targets
