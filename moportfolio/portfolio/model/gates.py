@@ -10,6 +10,8 @@ from moportfolio.portfolio.model.variables import Variables, find_label
 from moportfolio.portfolio.schema.document import Document
 from moportfolio.portfolio.schema.messages import locate_errors
 
+MAX_GATE_SIZE = 100  # projects on whose success one depends; a chain takes its length squared
+
 type Gate = dict[int, Fraction]  # a project's index to its probability of success, if below 1
 
 
@@ -85,6 +87,11 @@ class _GateReader:
                     'depend on a stage gate. Remove it, or remove "if_succeeds".'
                 )
             merged = self.gates.get(index, {}) | gate
+            if len(merged) > MAX_GATE_SIZE:
+                raise InputError(
+                    f"{quote_text(project_id)} depends on the success of more than "
+                    f"{MAX_GATE_SIZE} projects. Merge some of the stages."
+                )
             chain = {*merged, *[project_index] * bool(_list_probabilities(row))}
             if any(len(chain & group) > 1 for group in self._groups):
                 raise InputError(

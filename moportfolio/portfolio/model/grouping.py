@@ -73,8 +73,9 @@ def build_cells(
     is_once, period_count = bool(entry.get("once")), len(sums)
     cell_count = len(groups.values) * period_count
     _validate_size(entry, cell_count, len(groups.variables.codes) * period_count)
+    key = get_threshold_key(entry)
     thresholds, threshold_denominator = convert_to_units(
-        [_get_threshold(entry, value, index) for value in groups.values for index in sums]
+        _list_thresholds(entry, key, groups.values, list(sums))
     )
     columns = [column for pair in sums.values() for column in pair if column is not None]
     denominator = math.lcm(threshold_denominator, *(column.denominator for column in columns))
@@ -105,7 +106,7 @@ def build_cells(
     stated_weights = entry.get("weights", {})
     weights, weight_denominator = convert_to_units(
         [
-            1 if value is None else stated_weights.get(format_cell(value), 1)
+            stated_weights.get(format_cell(value), 1) if stated_weights and value is not None else 1
             for value in groups.values
         ]
     )
@@ -121,7 +122,7 @@ def build_cells(
         weights.repeat(period_count),
         weight_denominator,
         is_once,
-        get_threshold_key(entry),
+        key,
         entry.get("aggregate", "sum"),
     )
 
@@ -138,15 +139,25 @@ def convert_cells_to_column(cells: Cells, variable_count: int, link_count: int) 
     return combine_columns([(Fraction(1), column)])
 
 
-def _get_threshold(entry: Document, group: Cell, period_index: int | None) -> Number:
-    key = get_threshold_key(entry)
-    threshold = entry[key] if key else 0
-    if isinstance(threshold, dict):
-        if group is None or (name := format_cell(group)) not in threshold:
-            subject = "a project without a group" if group is None else quote_text(name)
+def _list_thresholds(
+    entry: Document, key: str | None, groups: list[Cell], period_indices: list[int | None]
+) -> list[Number]:
+    """Return the threshold under `key` for each cell."""
+
+    def list_by_period(stated: Number | list[Number]) -> list[Number]:
+        return [
+            stated[index or 0] if isinstance(stated, list) else stated for index in period_indices
+        ]
+
+    if not isinstance(stated := entry[key] if key else 0, dict):
+        return list_by_period(stated) * len(groups)
+    for group in groups:
+        if group is None or format_cell(group) not in stated:
+            subject = (
+                "a project without a group" if group is None else quote_text(format_cell(group))
+            )
             raise InputError(f'"{key}" has no entry for {subject}. Give one for each group.')
-        threshold = threshold[name]
-    return threshold[period_index or 0] if isinstance(threshold, list) else threshold
+    return [value for group in groups for value in list_by_period(stated[format_cell(group)])]
 
 
 def _validate_size(entry: Document, cell_count: int, entry_count: int) -> None:

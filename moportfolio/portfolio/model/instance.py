@@ -23,6 +23,7 @@ from moportfolio.portfolio.model.rules import Rule, read_rules
 from moportfolio.portfolio.model.scenarios import Sample
 from moportfolio.portfolio.model.table import Table
 from moportfolio.portfolio.model.tails import convert_quantile_to_tail
+from moportfolio.portfolio.model.variable_reading import validate_start_count
 from moportfolio.portfolio.model.variables import Choice, Variables
 from moportfolio.portfolio.schema.amounts import MAX_PERIOD_COUNT, Label
 from moportfolio.portfolio.schema.defaults import DEFAULT_OBJECTIVES, get_display_name
@@ -61,6 +62,7 @@ class Instance:
     @classmethod
     def from_dict(cls, data: object) -> Instance:
         """Validate and copy `data`, in the JSON format. InputError locates any fault."""
+        validate_start_count(data)
         return cls._from_table(Table(validate_document(data)))
 
     @classmethod
@@ -285,15 +287,7 @@ class Instance:
 
     def has_periods(self, name: str) -> bool:
         """Return whether `get_period_columns` accepts the column or metric `name`."""
-        metric = self._table.metrics.get(name)
-        if metric is None or metric.is_plain or metric.tail:
-            return not self._table.is_changes_column(name)
-        if metric.operands:
-            names = [operand for operand, _ in metric.operands]
-            return all(self.has_periods(x) and not self._table.get_tail(x) for x in names)
-        return (
-            bool(metric.entry.get("per_period")) and metric.entry.get("aggregate", "sum") == "sum"
-        )
+        return self._table.has_periods(name)
 
     def get_period_columns(self, name: str) -> tuple[Column, ...]:
         """Return the expected amounts of `name` in each period, and then after the last."""

@@ -115,24 +115,32 @@ def read_limits(table: Table) -> tuple[Limit, ...]:
             limits.append(
                 Limit(label, name, None, bound, {}, column, location=(key,), entry_label=label)
             )
-    amount_count, max_count = 0, len(limits) + MAX_EXPANDED_LIMIT_COUNT
+    amount_count, shorthand_count = 0, len(limits)
     for index, entry in enumerate(document.get("limits", ())):
         for limit in _expand_limit(table, entry, index):
             limits.append(limit)
-            amounts = limit.compact_amounts
-            amount_count += len(amounts.linear_coefficients) + len(amounts.quadratic_coefficients)
-            if len(limits) > max_count or amount_count > MAX_LIMIT_AMOUNTS:
-                raise InputError(
-                    f"counting each period and group, there are more than "
-                    f"{MAX_EXPANDED_LIMIT_COUNT:,} limits, or they hold more than "
-                    f"{MAX_LIMIT_AMOUNTS:,} amounts. Use fewer limits, periods or starts."
-                )
+            amount_count += _count_amounts(limit)
+            _validate_size(len(limits) - shorthand_count, amount_count)
     if table.funds:
         sizes, label = (len(table.variables), len(table.link_ends)), "the funds"
         unfunded = Column.from_part(table.fund_network, *sizes)
         fields: dict[str, Any] = {"location": FUNDS_LOCATION, "entry_label": label}
         limits.append(Limit(label, "cost", None, Decimal(0), {}, unfunded, **fields))
     return tuple(limits)
+
+
+def _count_amounts(limit: Limit) -> int:
+    amounts = limit.compact_amounts
+    return len(amounts.linear_coefficients) + len(amounts.quadratic_coefficients)
+
+
+def _validate_size(limit_count: int, amount_count: int) -> None:
+    if limit_count > MAX_EXPANDED_LIMIT_COUNT or amount_count > MAX_LIMIT_AMOUNTS:
+        raise InputError(
+            f"counting each period and group, there are more than "
+            f"{MAX_EXPANDED_LIMIT_COUNT:,} limits, or they hold more than "
+            f"{MAX_LIMIT_AMOUNTS:,} amounts. Use fewer limits, periods or starts."
+        )
 
 
 def _expand_limit(table: Table, entry: Document, index: int) -> Iterator[Limit]:
@@ -168,11 +176,17 @@ def _expand_limit(table: Table, entry: Document, index: int) -> Iterator[Limit]:
     if key is None:
         yield from _expand_periods(table, entry, template, partial(amounts.build_fields, 0))
         return
-    for code in np.unique(groups.variables.codes).tolist():
+    codes = np.unique(groups.variables.codes).tolist()
+    for code in codes:
         group = {key: groups.values[code]}
         group_label = f"{label} for {format_where(group)}"
         grouped = replace(template, label=group_label, where=where | group, group=group)
-        yield from _expand_periods(table, entry, grouped, partial(amounts.build_fields, code))
+        limits = _expand_periods(table, entry, grouped, partial(amounts.build_fields, code))
+        for count, limit in enumerate(limits, 1):
+            # Every group has as many limits, and those without a support are equally long.
+            amount_count = 0 if limit.support else _count_amounts(limit)
+            _validate_size(count * len(codes), count * len(codes) * amount_count)
+            yield limit
 
 
 def _read_window(table: Table, entry: Document, location: Location) -> range | None:

@@ -102,6 +102,7 @@ def read_profiles(
     if dict in set(map(type, values)) and any(map(follows_calendar, values)):
         keys = variables.alternative_indices * period_count + variables.start_indices
         keys, inverse = np.unique(keys, return_inverse=True)
+        _validate_amount_count(name, len(keys) * period_count)
         sources, starts = np.divmod(keys, period_count)
         placement = Placement(inverse, np.zeros_like(inverse), *scales)
         values = [
@@ -127,6 +128,14 @@ def read_profiles(
     placement = Placement(variables.project_indices, starts, is_choice)
     baseline = Profiles("id", placement, *_convert_padded(baselines, period_count))
     return replace(profiles, baseline=baseline)
+
+
+def _validate_amount_count(name: str, count: int) -> None:
+    if count > MAX_PROFILE_CELLS:
+        raise InputError(
+            f"the column {quote_text(name)} has more than {MAX_PROFILE_CELLS:,} amounts over its "
+            "projects, periods and scenarios. Use fewer of them."
+        )
 
 
 def _compute_scales(variables: Variables, name: str) -> tuple[np.ndarray | None, int]:
@@ -196,11 +205,7 @@ def _convert_values(
             triangles[index], probabilities[index] = _read_triangles(value), probability
             means.append([sum(triangle) * probability / 3 for triangle in triangles[index]])
     length = max(map(len, means))
-    if length * (len(values) + len(scenarios) * len(scenario_weights)) > MAX_PROFILE_CELLS:
-        raise InputError(
-            f"the column {quote_text(name)} has more than {MAX_PROFILE_CELLS:,} amounts over its "
-            "projects, periods and scenarios. Use fewer of them."
-        )
+    _validate_amount_count(name, length * (len(values) + len(scenarios) * len(scenario_weights)))
     scenario_rows, scenario_units, scenario_denominator = None, None, 1
     if scenarios:
         scenario_rows = np.full(len(values), -1)

@@ -112,6 +112,16 @@ class Table:
         has_own = any(term.profiles.baseline for term in self.sums.list_terms(name, None))
         return has_own or any(self.has_baseline(operand) for operand, _ in operands)
 
+    def has_periods(self, name: str) -> bool:
+        """Return whether the total of a column or metric is the sum of its periods."""
+        metric = self.metrics.get(name)
+        if metric is None or metric.is_plain or metric.tail:
+            return not self.is_changes_column(name)
+        if metric.operands:
+            return all(self.has_periods(x) and not self.get_tail(x) for x, _ in metric.operands)
+        entry = metric.entry
+        return bool(entry.get("per_period")) and entry.get("aggregate", "sum") == "sum"
+
     def validate_direction(self, name: str | None, side: str, location: Location) -> None:
         """Raise InputError unless `name` may be bounded on `side`."""
         with locate_errors(self.document, location):

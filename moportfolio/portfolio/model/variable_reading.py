@@ -62,11 +62,27 @@ def read_variables(document: Document) -> Variables:
     return _expand_quantities(document, variables, ranges) if ranges else variables
 
 
+def validate_start_count(data: object) -> None:
+    """Refuse too many starts in a document that is not yet validated, which would take long."""
+
+    def get_list(entry: object, key: str) -> list[object]:
+        value = entry.get(key) if isinstance(entry, dict) else None
+        return value if isinstance(value, list) else []
+
+    _validate_variable_count(
+        sum(
+            len(get_list(option, "starts") or get_list(project, "starts"))
+            for project in (get_list(data, "projects") if get_list(data, "periods") else ())
+            for option in get_list(project, "options") or [project]
+        )
+    )
+
+
 def _validate_variable_count(count: int) -> None:
     if count > MAX_VARIABLE_COUNT:
         raise InputError(
-            f"the projects have {count:,} combinations of option and start, and an "
-            f"instance has at most {MAX_VARIABLE_COUNT:,}. Allow fewer starts or options."
+            f"the projects have {count:,} combinations of option, start and quantity, and an "
+            f"instance has at most {MAX_VARIABLE_COUNT:,}. Allow fewer starts, options or steps."
         )
 
 
@@ -76,6 +92,10 @@ def _expand_quantities(
     """Split each variable whose alternative is in `ranges` into segments and increments."""
     start_counts = np.bincount(variables.alternative_indices).tolist()
     ids = {index: variables.alternatives[index].row["id"] for index in ranges}
+    # A range of n steps takes at least log2(n) variables.
+    _validate_variable_count(
+        sum((x.step_count.bit_length() - 1) * start_counts[index] for index, x in ranges.items())
+    )
     segments = split_ranges(document, ranges, ids, start_counts)
     for index in (index for index in ranges if not segments[index]):
         location = variables.alternatives[index].get_location("quantity")

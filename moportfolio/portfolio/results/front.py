@@ -156,7 +156,7 @@ class Front:
             (units,) = compute_exact_totals(self.instance, [exact], self.bits)
         return list(map(exact.to_decimal, units.tolist()))
 
-    def ratios(self, numerator: str, denominator: str) -> list[Decimal | None]:
+    def compute_ratios(self, numerator: str, denominator: str) -> list[Decimal | None]:
         """Return each portfolio's ratio of two totals; None where the second is 0."""
         return compute_ratios(self.instance, numerator, denominator, self.bits)
 

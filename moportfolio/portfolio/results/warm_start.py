@@ -57,8 +57,21 @@ def _encode_quantities(front: Front, instance: Instance, targets: np.ndarray) ->
     return bits
 
 
+def _has_same_variables(source: Instance, target: Instance) -> bool:
+    old, new = source.variables, target.variables
+    return (
+        (source.ids, old.periods) == (target.ids, new.periods)
+        and old.quantities is new.quantities
+        and np.array_equal(old.alternative_indices, new.alternative_indices)
+        and np.array_equal(old.start_indices, new.start_indices)
+        and [x[:3] for x in old.alternatives] == [x[:3] for x in new.alternatives]
+    )
+
+
 def _map_variables(source: Instance, target: Instance) -> np.ndarray:
     """Return the index in `target` of each variable of `source`, or -1."""
+    if _has_same_variables(source, target):
+        return np.arange(target.variable_count)
     project_indices = {project_id: index for index, project_id in enumerate(target.ids)}
     old, new = source.variables, target.variables
     projects = np.array([project_indices.get(project_id, -1) for project_id in source.ids])[

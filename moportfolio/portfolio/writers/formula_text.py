@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from moportfolio.formats.values import format_cell
+from moportfolio.portfolio.model.matching import format_where
 from moportfolio.portfolio.schema.amounts import to_list
 from moportfolio.portfolio.schema.document import THRESHOLD_KEYS, Document
 
@@ -70,3 +71,16 @@ def format_formula(
     aggregate = metric.get("aggregate", "sum")
     is_implied = metric.get("once") or metric.keys() & {*THRESHOLD_KEYS, "weights"}
     return text if aggregate == "sum" and is_implied else f"{aggregate}({text})"
+
+
+def describe_metric(metric: Document) -> str:
+    """Return the whole metric for display, with its discount rate, tail and conditions."""
+    keys = (key for key in ("weights", *THRESHOLD_KEYS) if isinstance(metric.get(key), dict))
+    nouns = {key: f"each group's {'weight' if key == 'weights' else 'threshold'}" for key in keys}
+    text = format_formula(metric, nouns)
+    if "discount_rate" in metric and not has_inline_discount(metric):
+        text += f" discounted at {format_percentage(metric['discount_rate'])}"
+    if tail := metric.get("tail"):
+        text = f"the mean of the {tail['side']}est {format_percentage(tail['share'])} of {text}"
+    scope = f", where {format_where(metric['where'])}" if metric.get("where") else ""
+    return text.replace('"', "") + scope

@@ -91,3 +91,25 @@ def test_convert_keeps_front_of_extended_plans_or_refuses(tmp_path):
         assert PlanOracle(copy).compute_front() == PlanOracle(data).compute_front(), seed
         converted_count += 1
     assert converted_count >= 18
+
+
+PERIODS = list(range(240))
+GATES = [{"project": x + 1, "requires": [x], "if_succeeds": True} for x in range(101)]
+SHARES = [{"column": "risk", "measure": "share", "max": 0.5, "for_each": "id"}]
+
+
+@pytest.mark.parametrize(
+    ("count", "columns", "keys", "pattern"),
+    [
+        (2_100, {"starts": PERIODS}, {}, "504,000 combinations"),
+        (9_000, {"quantity": {"max": 10**18}}, {}, "531,000 combinations"),
+        (530, {"starts": PERIODS, "risk": {"recurring": 1}}, {}, "30,000,000 amounts"),
+        (900, {}, {"limits": [{"max": 1, "for_each": "id", "per_period": True}]}, "200,000 limits"),
+        (7_100, {}, {"limits": SHARES}, "50,000,000 amounts"),
+        (102, {"probability": 0.9}, {"rules": GATES}, "more than 100 projects"),
+    ],
+)
+def test_from_dict_refuses_oversized_expansion(count, columns, keys, pattern):
+    projects = [{"id": index, "profit": 1, "risk": 1} | columns for index in range(count)]
+    with pytest.raises(mp.InputError, match=pattern):
+        mp.Instance.from_dict({"periods": PERIODS, "projects": projects} | keys)

@@ -99,7 +99,7 @@ def test_normalize_turns_coefficients_into_weights():
 def test_ratio_is_a_limit_and_is_reported():
     rows = [{"v": 30, "cost": 10}, {"v": 12, "cost": 10}, {"v": 11, "cost": 10}]
     front = solve(rows, {"ratio": ["v", "cost"]}, {"v": "max"}, limits=[{"column": "m", "min": 2}])
-    assert front[0].ratios == {"m": Decimal("2.1")} and front.ratios("v", "count") == [21]
+    assert front[0].ratios == {"m": Decimal("2.1")} and front.compute_ratios("v", "count") == [21]
 
 
 @pytest.mark.parametrize("seed", range(3))
