@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from contextlib import suppress
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -27,8 +27,18 @@ from moportfolio.cli.commands.train import train
 from moportfolio.cli.inputs import InputCommand
 from moportfolio.core.errors import InputError, escape_control_characters
 from moportfolio.core.version import __version__
+lazy from moportfolio.portfolio.solver.warmup import prepare_cold_start
 
 BAD_INPUT_EXIT_CODE = 2
+
+
+class _SolvingCommand(InputCommand):
+    """With an empty cache, a kernel that runs before the solve is interpreted too."""
+
+    def invoke(self, ctx: Any) -> Any:
+        prepare_cold_start()
+        return super().invoke(ctx)
+
 
 app = typer.Typer(
     add_completion=False,
@@ -37,11 +47,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command(cls=InputCommand)(solve)
-app.command(cls=InputCommand)(explain)
-app.command("rank", cls=InputCommand)(run_rank)
+app.command(cls=_SolvingCommand)(solve)
+app.command(cls=_SolvingCommand)(explain)
+app.command("rank", cls=_SolvingCommand)(run_rank)
 app.command("serve", cls=InputCommand)(serve_application)
-app.command("sensitivity", cls=InputCommand)(run_sensitivity)
+app.command("sensitivity", cls=_SolvingCommand)(run_sensitivity)
 app.command("export", cls=InputCommand)(export_model)
 app.command(cls=InputCommand)(convert)
 app.command()(template)

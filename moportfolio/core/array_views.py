@@ -5,7 +5,8 @@ its own numbers several times faster than with NumPy's, and they have no narrow 
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from dataclasses import make_dataclass
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ class _Rows:
     @cached_property
     def flat(self) -> memoryview:
         return self.array.reshape(-1, copy=False).data
+
+    def __buffer__(self, flags: int) -> memoryview:
+        return self.flat[:]
 
 
 class _EagerRows(_Rows, tuple[Any, ...]):
@@ -43,10 +47,26 @@ class _LazyRows(_Rows, dict[int, Any]):
         return map(self.__getitem__, range(len(self)))
 
 
+class _Record:
+    __slots__: tuple[str, ...] = ()
+
+    def __getitem__(self, index: int) -> Any:
+        return getattr(self, self.__slots__[index])
+
+
+@cache
+def get_record_type(named_tuple: Any) -> type:
+    """Return a class with the fields of `named_tuple` as slots, which are faster to read."""
+    options = {"bases": (_Record,), "slots": True, "eq": False, "repr": False}
+    return make_dataclass(named_tuple.__name__, named_tuple._fields, **options)  # type: ignore[arg-type]
+
+
 def create_view(value: Any) -> Any:
     """Convert an argument or constant of a kernel. Views share the memory of their arrays."""
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), map(create_view, value))
+    if type(value) is tuple:
+        return tuple(map(create_view, value))
+    if hasattr(value, "_fields"):
+        return get_record_type(type(value))(*map(create_view, value))
     if not isinstance(value, np.ndarray | np.generic):
         return value
     # Random generators need uint64 to wrap, as NumPy's scalars do. A memoryview has no records.
@@ -70,8 +90,8 @@ def get_array(value: Any) -> Any:
 
 
 def flatten_view(view: Any) -> Any:
-    """Return the elements of a C-contiguous view as one vector."""
-    return view if type(view) is memoryview else view.flat
+    """Return the elements of a C-contiguous array, or of a view with rows, as one vector."""
+    return view.flat if isinstance(view, _Rows) else view.reshape(-1)
 
 
 def select_slice(view: Any, index: Any) -> Any:

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from moportfolio.core.array_views import create_view, wrap_integer
-from moportfolio.core.interpreted_simd import REPLACEMENTS
+from moportfolio.core.array_views import create_view, get_record_type, wrap_integer
+from moportfolio.core.simd import INTERPRETER_SHORTCUTS
 from moportfolio.core.translation import HELPERS, translate_function
 
 _MAX_SNAPSHOT_BYTES = 2**26
@@ -91,8 +91,10 @@ class Interpreter:
             return SimpleNamespace(self._resolve_names(vars(value), names))
         if isinstance(value, type) and issubclass(value, np.number):
             return lambda number: _cast_number(number, value)
-        if callable(value) and value in REPLACEMENTS:
-            return REPLACEMENTS[value]
+        if isinstance(value, type) and issubclass(value, tuple):
+            return get_record_type(value)
+        if callable(value) and value in INTERPRETER_SHORTCUTS:
+            return INTERPRETER_SHORTCUTS[value]
         return (
             self._build_function(value.py_func) if hasattr(value, "py_func") else create_view(value)
         )

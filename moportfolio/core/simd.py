@@ -2,10 +2,13 @@
 
 LLVM vectorises a loop of unknown length behind run-time checks that cost more than the 8 to 24
 elements of a simplex column. Each function here compiles to a few instructions; its Python body
-runs under NUMBA_DISABLE_JIT, where a pointer is an array view.
+runs in the interpreter, where a pointer is a `memoryview`, and under NUMBA_DISABLE_JIT, where it is
+an array view.
 """
 
+import math
 import operator
+import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +17,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from moportfolio.core.array_views import flatten_view
 from moportfolio.core.kernels import compile_inline
 
 LANE_COUNT = 8
@@ -21,7 +25,24 @@ type Pointer = Any
 type Vector = Any
 
 _LLVM_VECTOR = ir.VectorType(ir.DoubleType(), LANE_COUNT)
+_LLVM_WORDS = ir.VectorType(ir.IntType(64), LANE_COUNT)
 _INDEX = ir.IntType(32)
+_pack_floats, _pack_words = (struct.Struct(f"{LANE_COUNT}{code}").pack_into for code in "dq")
+
+
+class _Lanes(tuple[Any, ...]):
+    """A vector outside compiled code. At this length, NumPy's overhead would dominate."""
+
+    __slots__ = ()
+
+    def __add__(self, other: Any) -> _Lanes:
+        return _Lanes(map(operator.add, self, other))
+
+    def __sub__(self, other: Any) -> _Lanes:
+        return _Lanes(map(operator.sub, self, other))
+
+    def __mul__(self, other: Any) -> _Lanes:
+        return _Lanes(map(operator.mul, self, other))
 
 
 class _VectorType(types.Type):
@@ -61,6 +82,14 @@ def _lower_with[F: Callable[..., Any]](
     return register_lowering
 
 
+def _read_elements(memory: Any, offset: int, size: int) -> list[Any]:
+    view = memory if type(memory) is memoryview else flatten_view(memory)
+    elements: list[Any] = view[offset : offset + size].tolist()
+    if len(elements) != size:
+        raise IndexError(f"offset {offset} and size {size} are out of bounds.")
+    return elements
+
+
 def _emit_address(builder: Any, pointer: Any, offset: Any) -> Any:
     return builder.bitcast(builder.gep(pointer, [offset]), _LLVM_VECTOR.as_pointer())
 
@@ -92,13 +121,13 @@ def _emit_any_greater(builder: Any, left: Any, right: Any) -> Any:
 @_lower_with(None, lambda builder, pointer, offset: builder.gep(pointer, [offset]))
 def get_pointer(memory: Any, offset: int) -> Pointer:
     """Return a pointer to element `offset` of a pointer or a flattened C-contiguous array."""
-    return memory.reshape(-1)[offset:]
+    return (memory if type(memory) is memoryview else flatten_view(memory))[offset:]
 
 
 @_lower_with(_VECTOR, lambda builder, *at: builder.load(_emit_address(builder, *at), align=8))
 def load_vector(pointer: Pointer, offset: int) -> Vector:
     """Read the elements from `offset`."""
-    return pointer.reshape(-1)[offset : offset + LANE_COUNT].copy()
+    return _Lanes(_read_elements(pointer, offset, LANE_COUNT))
 
 
 @_lower_with(
@@ -109,37 +138,74 @@ def load_vector(pointer: Pointer, offset: int) -> Vector:
 )
 def store_vector(pointer: Pointer, offset: int, vector: Vector) -> None:
     """Write the elements from `offset`."""
-    pointer[offset : offset + LANE_COUNT] = vector
+    _pack_floats(pointer, 8 * offset, *vector)
 
 
 @_lower_with(_VECTOR, _emit_broadcast)
 def broadcast_value(value: float) -> Vector:
     """Return a vector with `value` in every lane."""
-    return np.full(LANE_COUNT, value)
+    return _Lanes((value,) * LANE_COUNT)
 
 
 @_lower_with(types.float64, _emit_sum)
 def sum_lanes(vector: Vector) -> float:
     """Return the sum of the lanes."""
-    return vector.sum()
+    return sum(vector)
 
 
 @_lower_with(_VECTOR, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 def select_minimum(left: Vector, right: Vector) -> Vector:
     """Return the smaller value of each lane."""
-    return np.where(left < right, left, right)
+    return _Lanes(map(min, right, left))  # In this order a NaN selects `right`, as when compiled.
 
 
 @_lower_with(_VECTOR, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 def select_maximum(left: Vector, right: Vector) -> Vector:
     """Return the larger value of each lane."""
-    return np.where(left > right, left, right)
+    return _Lanes(map(max, right, left))
 
 
 @_lower_with(types.boolean, _emit_any_greater)
 def is_any_greater(left: Vector, right: Vector) -> bool:
     """Return whether `left` exceeds `right` in some lane."""
-    return bool((left > right).any())
+    return any(map(operator.gt, left, right))
+
+
+@_lower_with(types.none, vars(store_vector)["emit"])
+def store_words(pointer: Pointer, offset: int, words: Vector) -> None:
+    """Like `store_vector`, for a vector that was loaded from int64."""
+    _pack_words(pointer, 8 * offset, *words)
+
+
+def _emit_bitwise(instruction: str) -> Callable[..., Any]:
+    def emit(builder: Any, *vectors: Any) -> Any:
+        words = (builder.bitcast(vector, _LLVM_WORDS) for vector in vectors)
+        return builder.bitcast(getattr(builder, instruction)(*words), _LLVM_VECTOR)
+
+    return emit
+
+
+def _emit_any_bit(builder: Any, vector: Any) -> Any:
+    is_set = builder.icmp_unsigned("!=", builder.bitcast(vector, _LLVM_WORDS), _LLVM_WORDS(None))
+    return cgutils.is_not_null(builder, builder.bitcast(is_set, ir.IntType(LANE_COUNT)))
+
+
+@_lower_with(_VECTOR, _emit_bitwise("and_"))
+def intersect_words(left: Vector, right: Vector) -> Vector:
+    """Return the bitwise AND of two vectors that were loaded from int64."""
+    return _Lanes(map(operator.and_, left, right))
+
+
+@_lower_with(_VECTOR, _emit_bitwise("or_"))
+def unite_words(left: Vector, right: Vector) -> Vector:
+    """Return their bitwise OR."""
+    return _Lanes(map(operator.or_, left, right))
+
+
+@_lower_with(types.boolean, _emit_any_bit)
+def has_set_bits(words: Vector) -> bool:
+    """Return whether a vector that was loaded from int64 is not all zeros."""
+    return any(words)
 
 
 def _register_operator(function: Callable[..., Any], instruction: str) -> None:
@@ -161,6 +227,12 @@ _register_operator(operator.mul, "fmul")
 def pad_to_lanes(count: int) -> int:
     """Round `count` up to whole vectors."""
     return -(-count // LANE_COUNT) * LANE_COUNT
+
+
+def create_aligned(size: int) -> np.ndarray:
+    """Allocate `size` floats that start at a cache line."""
+    memory = np.empty(size + LANE_COUNT)
+    return memory[-memory.ctypes.data // 8 % LANE_COUNT :][:size]
 
 
 @compile_inline
@@ -203,3 +275,11 @@ def scale_floats(target: Pointer, factor: float, source: Pointer, size: int) -> 
     while index < size:
         store_vector(target, index, factors * load_vector(source, index))
         index += LANE_COUNT
+
+
+# A third of an interpreted simplex is this loop, which the standard library has.
+INTERPRETER_SHORTCUTS: dict[Callable[..., Any], Callable[..., Any]] = {
+    compute_dot: lambda left, right, right_offset, size: math.sumprod(
+        _read_elements(left, 0, size), _read_elements(right, right_offset, size)
+    ),
+}

@@ -4,7 +4,8 @@ a[i, j]      a[i][j]
 a[:, j]      select_slice(a, (:, j))
 a[i] = x     the same, or `store_value` if the view refuses x
 a.shape      get_array(a).shape
-x / y, ~x    calls that divide by zero in silence, and that negate a bool
+x / y, ~x    the same, but dividing by zero in silence, and negating a bool
+min, max     conditional expressions, which are faster than calls
 """
 
 import ast
@@ -22,7 +23,7 @@ _ARRAY_ATTRIBUTES = frozenset(dir(np.ndarray))
 
 # The globals of translated code. Their names, like its temporaries', clash with no identifier.
 HELPERS: dict[str, Any] = {
-    ".divide": lambda left, right: left / right if right else float(np.divide(left, right)),
+    ".divide_by_zero": lambda left, right: float(np.divide(left, right)),
     ".invert": lambda value: not value if type(value) is bool else ~value,
     ".get_array": get_array,
     ".select_slice": select_slice,
@@ -65,12 +66,6 @@ def _build_store(value: ast.expr) -> ast.stmt:
     )
 
 
-def _build_operation(left: ast.expr, operator: ast.operator, right: ast.expr) -> ast.expr:
-    if isinstance(operator, ast.Div):
-        return _build_call(".divide", left, right)
-    return ast.BinOp(left, operator, right)
-
-
 class _Translator(ast.NodeTransformer):
     def __init__(self) -> None:
         self._temporary_names = (f".value{index}" for index in count())
@@ -88,7 +83,16 @@ class _Translator(ast.NodeTransformer):
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        return _build_operation(self.visit(node.left), node.op, self.visit(node.right))
+        return self._build_operation(self.visit(node.left), node.op, self.visit(node.right))
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        name = getattr(node.func, "id", "")
+        if name not in ("min", "max") or len(node.args) != 2:
+            return node
+        (bind_left, left), (bind_right, right) = map(self._bind_temporary, node.args)
+        comparison = ast.Gt() if name == "min" else ast.Lt()
+        return ast.IfExp(ast.Compare(bind_left, [comparison], [bind_right]), right, left)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         node.operand = self.visit(node.operand)
@@ -109,13 +113,30 @@ class _Translator(ast.NodeTransformer):
             element = ast.Subscript(ast.Name(".view"), ast.Name(".index"))
             statements = [
                 *self._bind_element(node.target),
-                _build_binding(".value", _build_operation(element, node.op, operand)),
+                _build_binding(".value", self._build_operation(element, node.op, operand)),
                 _build_store(ast.Name(".value")),
             ]
         else:
             name = ast.unparse(node.target)
-            statements = [_build_binding(name, _build_operation(ast.Name(name), node.op, operand))]
+            statements = [_build_binding(name, self._build_operation(ast.Name(name), node.op, operand))]
         return [ast.copy_location(statement, node) for statement in statements]
+
+    def _build_operation(self, left: ast.expr, operator: ast.operator, right: ast.expr) -> ast.expr:
+        if not isinstance(operator, ast.Div):
+            return ast.BinOp(left, operator, right)
+        (bind_left, left), (bind_right, right) = map(self._bind_temporary, (left, right))
+        # The comparison is false, and only makes the operands evaluate from left to right.
+        evaluate_left = ast.Compare(bind_left, [ast.Is()], [ast.Constant(None)])
+        return ast.IfExp(
+            ast.BoolOp(ast.Or(), [evaluate_left, bind_right]),
+            ast.BinOp(left, operator, right),
+            _build_call(".divide_by_zero", left, right),
+        )
+
+    def _bind_temporary(self, value: ast.expr) -> tuple[ast.expr, ast.expr]:
+        """Return an expression that stores `value`, and one that reads it again."""
+        name = next(self._temporary_names)
+        return ast.NamedExpr(ast.Name(name, ast.Store()), value), ast.Name(name)
 
     def _assign_target(self, target: ast.expr, name: str) -> list[ast.stmt]:
         """Assign the variable `name` to `target`, from left to right as Python does."""
