@@ -113,3 +113,11 @@ def test_sensitivity_rounds_discounted_total(run_cli):
     assert best.denominator > 100
     output = run_cli("sensitivity", "plan.json", "--factors", "1").out
     assert f" {round(float(best), 2)} " in output
+
+
+def test_export_weights_objective_whose_name_has_an_equals_sign(run_cli, tmp_path):
+    (tmp_path / "plan.csv").write_text("id,ward,value\na,north,3\nb,south,4\n")
+    name = "value where ward = south"
+    options = ["--maximize", name, "--objective-weights", f"{name}=2", "--out", "m.lp"]
+    assert run_cli("export", "plan.csv", *options).code == 0
+    assert "obj: +0 a +8 b" in (tmp_path / "m.lp").read_text()

@@ -29,6 +29,7 @@ class ParseContext:
     number_format: NumberFormat = field(default_factory=NumberFormat)
     get_unit: Callable[[str], str] = lambda column: ""  # "%" or the currency of a column's cells
     get_money_unit: Callable[[str], MoneyUnit | None] = lambda column: find_money_unit([column])
+    units: dict[str, str] = field(default_factory=dict)  # `get_unit` of the summed columns
     truncation_errors: dict[str, Decimal] = field(default_factory=dict)  # bound for each column
     # (id, option id or None) to the period index at which a sheet's typed amounts start
     typed_starts: dict[tuple[str, str | None], int] = field(default_factory=dict)
@@ -58,6 +59,7 @@ class ParseContext:
             source,
             options=options.format_arguments(),
             notes=tuple(self.notes),
+            units=self.units,
             skipped=tuple(sorted(self.skipped)),
             incomplete=tuple(self.incomplete_ids),
         )

@@ -68,6 +68,8 @@ def _copy_cost_column(context: ParseContext, column: str) -> None:
         raise InputError(
             f'funds pay the column "cost", and not {quote_text(column)}. Rename the two columns.'
         )
+    if column in context.units:
+        context.units["cost"] = context.units[column]
     document = context.document
     entries = [entry for x in context.projects for entry in (x, *list_options(x))]
     for entry in (*entries, *document.get("links", ()), document.get("escalation", {})):

@@ -172,7 +172,7 @@ bad-case profit | profit - cost |               | worst 10%
 """,
     "limits": """
 name             | limit
-the cost overrun | worst 10% of cost at most 1250
+the hard ceiling | worst 10% of cost at most 1250
 """,
     "help": """
 where | what to write

@@ -1,11 +1,12 @@
 """The groups sheet: a row for each ward, village or species, with its weights and targets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from moportfolio.core.errors import InputError, format_quoted_list, normalize_text, quote_text
 from moportfolio.formats.tabular.flags import is_blank
 from moportfolio.formats.tabular.labels import is_aggregate_label
 from moportfolio.formats.tabular.names import match_columns
+from moportfolio.formats.tabular.numbers import read_cell
 from moportfolio.formats.tabular.table import Grid
 from moportfolio.formats.values import Number
 from moportfolio.portfolio.readers.expressions import parse_profile
@@ -15,17 +16,19 @@ OTHER_GROUPS = "(others)"
 
 
 class GroupsSheet:
-    """The column "group", or else the first, names the groups. Formulas name the other columns.
+    """One column names the groups, and formulas name the others. `columns` are the projects'.
 
     An optional column "column" says which column of the projects holds each group.
     """
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid, columns: Sequence[str]) -> None:
         self._sheet = sheet = RecordSheet(grid, bool, '"group" and one for each weight or target')
         keywords = sheet.keywords
         self._column_index = keywords.index("column") if "column" in keywords else None
         headings = {x: i for i, x, _ in sheet.iterate_headings() if i != self._column_index}
-        self._key_index = keywords.index("group") if "group" in keywords else min(headings.values())
+        self._key_index = (
+            keywords.index("group") if "group" in keywords else _find_key(sheet, headings, columns)
+        )
         self.value_indices = {
             heading: index
             for heading, index in headings.items()
@@ -71,3 +74,14 @@ class GroupsSheet:
     def list_notes(self) -> list[str]:
         headings = format_quoted_list(self._unused_headings)
         return [f"No formula names {headings} of {self._sheet.title}."] if headings else []
+
+
+def _find_key(sheet: RecordSheet, indices: Mapping[str, int], columns: Sequence[str]) -> int:
+    """Return the first column, unless it holds numbers that no project column is named for."""
+    first_heading, first_index = next(iter(indices.items()))
+    text_indices = (
+        index
+        for index in indices.values()
+        if not sheet.is_remark(index) and not any(read_cell(x.get_cell(index)) for x in sheet)
+    )
+    return first_index if match_columns(first_heading, columns) else next(text_indices, first_index)

@@ -16,6 +16,12 @@ _TITLE_HEADING = re.compile(
     r"(?:project|scheme|proposal)[ _](?:title|name)(?: ?(?:/|and|&) ?description)?", re.I
 )
 _SUBPROJECT_HEADING = re.compile(r"sub[ _-]?project(?:[ _]name)?", re.I)
+_LABEL_HEADINGS = (
+    re.compile(
+        r"(?:project\s)?(?:participant|applicant|borrower|recipient|sponsor)(?:\sname)?", re.I
+    ),
+    re.compile(r"(?:project\s)?description", re.I),
+)
 _NAME_HEADINGS = ("name", "projectname", "project_name", "projecttitle", "title", "project")
 
 Columns = Mapping[str, Sequence[Cell]]
@@ -30,6 +36,12 @@ def find_name_column(columns: Iterable[str]) -> str | None:
 def infer_title_column(columns: Iterable[str]) -> str | None:
     """Return the first column headed like "Project Title / Description" or "Scheme name"."""
     return next(filter(_TITLE_HEADING.fullmatch, columns), None)
+
+
+def infer_label_column(columns: Sequence[str]) -> str | None:
+    """Return the column to display where none holds names: the applicant, or a description."""
+    matches = (x for pattern in _LABEL_HEADINGS for x in columns if pattern.fullmatch(x))
+    return next(matches, None)
 
 
 def is_label_heading(heading: str) -> bool:

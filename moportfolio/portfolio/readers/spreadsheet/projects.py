@@ -31,6 +31,7 @@ from moportfolio.portfolio.readers.spreadsheet.ids import (
     append_subproject_names,
     create_distinct_ids,
     infer_id_column,
+    infer_label_column,
 )
 from moportfolio.portfolio.readers.spreadsheet.project_options import (
     fill_ids,
@@ -89,6 +90,12 @@ class ProjectSheet:
         self.numeric_columns = [
             name for name in self.cells if name not in self.tag_columns and self._is_numeric(name)
         ]
+        texts = set(roles.list_unassigned()) - {*self.numeric_columns, *self.tag_columns}
+        has_names = is_literal or roles.get_heading("name") or "name" in self.cells
+        # It has no role, so that it does not affect the ids or which rows are projects.
+        self.label_column = (
+            None if has_names else infer_label_column([x for x in self.cells if x in texts])
+        )
         self.numbers = SheetNumbers(
             grid, self.header_row, self.column_indices, self.cells, self.numeric_columns
         )
@@ -309,6 +316,8 @@ class ProjectSheet:
             result["name"] = columns[name_column]
             if self._options.periods is not None:
                 result["name"] = append_subproject_names(result["name"], columns)
+        if self.label_column not in (None, id_column):
+            result["name"] = columns[self.label_column or ""]
         for name, cells in columns.items():
             if normalize_text(name) == "id" and name == id_column:
                 continue

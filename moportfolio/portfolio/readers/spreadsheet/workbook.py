@@ -130,6 +130,8 @@ class WorkbookReader:
                 roles[heading] = "id"
             elif owner in self._uses or (text and not is_dormant):
                 roles[heading] = text or self._uses[owner]
+            elif heading == self.sheet.label_column:
+                roles[heading] = "name"
         return roles, tuple(heading for heading in self.sheet.cells if heading not in roles)
 
     def suggest_options(self) -> dict[str, Any]:
@@ -187,6 +189,7 @@ class WorkbookReader:
                 context, sheet.option_column, row_columns | {*resolver.list_summed_columns()}
             )
         resolve_rule_options(context)
+        context.units = {x: unit for x in amounts.parsed_columns if (unit := context.get_unit(x))}
         apply_options(context, resolver, options)
         read_correlations(context, self._sheets)
         validate_tails(context, resolver)
@@ -293,7 +296,7 @@ class WorkbookReader:
         requests, columns = Requests(self._sheets.settings.objectives), self._amounts.columns
         for grid in self._sheets.get_grids("metrics"):
             requests.metrics += limit_sheets.read_metrics_sheet(grid, columns)
-        requests.group_sheets = list(map(GroupsSheet, self._sheets.get_grids("groups")))
+        requests.group_sheets = [GroupsSheet(x, columns) for x in self._sheets.get_grids("groups")]
         for funds in self._sheets.funds:
             requests.funds += funds.read_funds(
                 columns, self._calendar, self._roles.cost_column, cache(self._get_scale), notes

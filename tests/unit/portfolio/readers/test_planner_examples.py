@@ -184,6 +184,11 @@ EXAMPLES = {
         {**TWO, "maximize": "people once for each serves", "tags": "serves"},
         [(77,)],
     ),
+    "groups in the last column": (
+        {"projects": "id|serves / a|Ash / b|Elm", "groups": "people|village / 10|Ash / 50|Elm"},
+        {"max_projects": 1, "maximize": "people once for each serves"},
+        [(50,)],
+    ),
     "targets": (
         {"projects": WARDS, "groups": "ward|target / north|12 / south|5"},
         {**TWO, "minimize": "shortfall(benefit for each ward, target)"},
@@ -416,3 +421,10 @@ def test_summary_sums_amounts_as_typed_and_flags_idle_confidence(run_cli, tmp_pa
     text = " ".join(run_cli("convert", "plan.csv", *options).out.split())
     assert "loss 14 if nothing is done; cost 100 (with each largest quantity)" in text
     assert "with 90% confidence, which has NO EFFECT without estimates" in text
+
+
+def test_read_shows_applicant_as_name_and_records_currency(read_content):
+    text = "Ref,Applicant,Loan,Points\nD1,Ames,$40,3\nD2,Ames,$50,4\n"
+    instance = read_content(text, maximize="Points", cost="Loan", fund="state: 60")
+    assert (instance.ids, instance.names) == (("D1", "D2"), ("Ames", "Ames"))
+    assert instance.source.units == {"Loan": "$", "cost": "$"}
