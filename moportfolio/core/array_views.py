@@ -19,6 +19,10 @@ class _Rows:
 
     array: np.ndarray
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
     @cached_property
     def flat(self) -> memoryview:
         return self.array.reshape(-1, copy=False).data
@@ -110,5 +114,8 @@ def store_value(view: Any, index: Any, value: Any) -> None:
     """Assign what a view refuses: broadcast it, truncate a float and wrap an integer."""
     if type(value) is int:
         value = wrap_integer(value)
+        if type(index) is int and getattr(view, "format", "") in ("l", "q") and view.itemsize == 8:
+            view[index] = value
+            return
     array = get_array(view)
     array[index] = np.asarray(get_array(value)).astype(array.dtype)

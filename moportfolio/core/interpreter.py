@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache, partial
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -33,6 +34,7 @@ class Interpreter:
         self.remaining_seconds = seconds
         self._builtins = vars(builtins).copy()
         self._functions: dict[FunctionType, FunctionType] = {}
+        self._last_views: dict[int, tuple[Any, Any]] = {}  # by id: the argument and its view
 
     def run_kernel(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """Return what the compiled `kernel` would, or raise `InterpretationError`."""
@@ -44,7 +46,7 @@ class Interpreter:
         try:
             with self._enforce_timeout(), np.errstate(all="ignore"):
                 result = self._build_function(kernel.py_func)(
-                    *create_view(arguments),
+                    *self._create_views(arguments),
                     **{name: create_view(value) for name, value in keywords.items()},
                 )
             return create_view(result)  # Compiled kernels return Python numbers.
@@ -68,36 +70,52 @@ class Interpreter:
             timer.cancel()
             self.remaining_seconds -= time.perf_counter() - start_time
 
+    def _create_views(self, arguments: tuple[Any, ...]) -> list[Any]:
+        """Most arguments are the same objects as in the last call, and keep their views."""
+        previous = self._last_views
+        self._last_views = {
+            id(value): previous.get(id(value)) or (value, create_view(value)) for value in arguments
+        }
+        return [self._last_views[id(value)][1] for value in arguments]
+
     def _build_function(self, function: FunctionType) -> FunctionType:
         """Return the translation of `function`, whose globals name those of its callees."""
         if function not in self._functions:
-            names = _list_names(function.__code__)
-            namespace = self._resolve_names(function.__globals__, names)
+            namespace = HELPERS | {"__builtins__": self._builtins}
+            self._resolve_names(function.__globals__, _list_names(function.__code__), namespace)
             self._functions[function] = FunctionType(
-                translate_function(function),
-                namespace | HELPERS | {"__builtins__": self._builtins},
-                argdefs=function.__defaults__,
+                translate_function(function), namespace, argdefs=function.__defaults__
             )
         return self._functions[function]
 
-    def _resolve_names(self, namespace: dict[str, Any], names: set[str]) -> dict[str, Any]:
-        return {
-            name: self._convert_global(namespace[name], names - {name})
-            for name in names & namespace.keys()
-        }
+    def _resolve_names(
+        self, source: dict[str, Any], names: set[str], namespace: dict[str, Any]
+    ) -> None:
+        """Put the interpreted counterpart of each of `names` in `source` into `namespace`."""
+        for name in names & source.keys():
+            value = source[name]
+            if isinstance(value, ModuleType):
+                namespace[name] = SimpleNamespace()
+                self._resolve_names(vars(value), names - {name}, vars(namespace[name]))
+            elif callable(value) and value in INTERPRETER_SHORTCUTS:
+                namespace[name] = INTERPRETER_SHORTCUTS[value]
+            elif hasattr(value, "py_func"):
+                namespace[name] = partial(self._call_first_time, value.py_func, name, namespace)
+            else:
+                namespace[name] = _convert_constant(value)
 
-    def _convert_global(self, value: Any, names: set[str]) -> Any:
-        if isinstance(value, ModuleType):
-            return SimpleNamespace(self._resolve_names(vars(value), names))
-        if isinstance(value, type) and issubclass(value, np.number):
-            return lambda number: _cast_number(number, value)
-        if isinstance(value, type) and issubclass(value, tuple):
-            return get_record_type(value)
-        if callable(value) and value in INTERPRETER_SHORTCUTS:
-            return INTERPRETER_SHORTCUTS[value]
-        return (
-            self._build_function(value.py_func) if hasattr(value, "py_func") else create_view(value)
-        )
+    def _call_first_time(
+        self,
+        function: FunctionType,
+        name: str,
+        namespace: dict[str, Any],
+        /,
+        *arguments: Any,
+        **keywords: Any,
+    ) -> Any:
+        """Translate a callee only when it is called, since many never are."""
+        namespace[name] = self._build_function(function)
+        return namespace[name](*arguments, **keywords)
 
 
 def list_writable_arrays(values: tuple[Any, ...]) -> Iterator[np.ndarray]:
@@ -118,10 +136,19 @@ def _list_names(code: CodeType) -> set[str]:
     return set(code.co_names).union(*nested)
 
 
-def _cast_number(number: Any, scalar_type: Any) -> Any:
-    """Wrap to 64 bits, as a compiled cast does. NumPy raises for a narrower overflow."""
-    if scalar_type is np.uint64:
-        return np.uint64(int(number) % 2**64)
-    if scalar_type is np.int64:
-        return wrap_integer(int(number))
-    return scalar_type(number).item()
+def _convert_constant(value: Any) -> Any:
+    """Casts wrap to 64 bits, as compiled ones do. NumPy raises for a narrower overflow."""
+    if value is np.uint64:
+        return _cast_to_unsigned
+    if value is np.int64:
+        return lambda number: wrap_integer(int(number))
+    if isinstance(value, type) and issubclass(value, np.number):
+        return lambda number: value(number).item()  # type: ignore[abstract]
+    if isinstance(value, type) and issubclass(value, tuple):
+        return get_record_type(value)
+    return create_view(value)
+
+
+@lru_cache(maxsize=4096)  # Most operands are small indices.
+def _cast_to_unsigned(number: Any) -> np.uint64:
+    return np.uint64(int(number) % 2**64)

@@ -6,10 +6,13 @@ runs in the interpreter, where a pointer is a `memoryview`, and under NUMBA_DISA
 an array view.
 """
 
+# ruff: noqa: B905, B912  (The operands have equal lengths, and `strict` is slow.)
+
 import math
 import operator
 import struct
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,7 +30,6 @@ type Vector = Any
 _LLVM_VECTOR = ir.VectorType(ir.DoubleType(), LANE_COUNT)
 _LLVM_WORDS = ir.VectorType(ir.IntType(64), LANE_COUNT)
 _INDEX = ir.IntType(32)
-_pack_floats, _pack_words = (struct.Struct(f"{LANE_COUNT}{code}").pack_into for code in "dq")
 
 
 class _Lanes(tuple[Any, ...]):
@@ -82,12 +84,12 @@ def _lower_with[F: Callable[..., Any]](
     return register_lowering
 
 
-def _read_elements(memory: Any, offset: int, size: int) -> list[Any]:
-    view = memory if type(memory) is memoryview else flatten_view(memory)
-    elements: list[Any] = view[offset : offset + size].tolist()
-    if len(elements) != size:
-        raise IndexError(f"offset {offset} and size {size} are out of bounds.")
-    return elements
+@cache
+def _get_struct(size: int, type_code: str = "d") -> struct.Struct:
+    return struct.Struct(f"{size}{type_code}")
+
+
+_FLOATS, _WORDS = _get_struct(LANE_COUNT), _get_struct(LANE_COUNT, "q")
 
 
 def _emit_address(builder: Any, pointer: Any, offset: Any) -> Any:
@@ -127,7 +129,8 @@ def get_pointer(memory: Any, offset: int) -> Pointer:
 @_lower_with(_VECTOR, lambda builder, *at: builder.load(_emit_address(builder, *at), align=8))
 def load_vector(pointer: Pointer, offset: int) -> Vector:
     """Read the elements from `offset`."""
-    return _Lanes(_read_elements(pointer, offset, LANE_COUNT))
+    view = pointer if type(pointer) is memoryview else memoryview(pointer)
+    return _Lanes((_FLOATS if view.format == "d" else _WORDS).unpack_from(view, 8 * offset))
 
 
 @_lower_with(
@@ -138,7 +141,7 @@ def load_vector(pointer: Pointer, offset: int) -> Vector:
 )
 def store_vector(pointer: Pointer, offset: int, vector: Vector) -> None:
     """Write the elements from `offset`."""
-    _pack_floats(pointer, 8 * offset, *vector)
+    _FLOATS.pack_into(pointer, 8 * offset, *vector)
 
 
 @_lower_with(_VECTOR, _emit_broadcast)
@@ -174,7 +177,7 @@ def is_any_greater(left: Vector, right: Vector) -> bool:
 @_lower_with(types.none, vars(store_vector)["emit"])
 def store_words(pointer: Pointer, offset: int, words: Vector) -> None:
     """Like `store_vector`, for a vector that was loaded from int64."""
-    _pack_words(pointer, 8 * offset, *words)
+    _WORDS.pack_into(pointer, 8 * offset, *words)
 
 
 def _emit_bitwise(instruction: str) -> Callable[..., Any]:
@@ -277,9 +280,21 @@ def scale_floats(target: Pointer, factor: float, source: Pointer, size: int) -> 
         index += LANE_COUNT
 
 
-# A third of an interpreted simplex is this loop, which the standard library has.
+def _compute_dot_at_once(left: Pointer, right: Pointer, right_offset: int, size: int) -> Any:
+    unpack = _get_struct(size).unpack_from
+    return math.sumprod(unpack(left), unpack(right, 8 * right_offset))
+
+
+def _add_multiple_at_once(
+    target: Pointer, base: Pointer, factor: float, source: Pointer, source_offset: int, size: int
+) -> None:
+    layout = _get_struct(size)
+    pairs = zip(layout.unpack_from(base), layout.unpack_from(source, 8 * source_offset))
+    layout.pack_into(target, 0, *[start + factor * step for start, step in pairs])
+
+
+# Interpreted vector by vector, these two loops would be half of the simplex.
 INTERPRETER_SHORTCUTS: dict[Callable[..., Any], Callable[..., Any]] = {
-    compute_dot: lambda left, right, right_offset, size: math.sumprod(
-        _read_elements(left, 0, size), _read_elements(right, right_offset, size)
-    ),
+    compute_dot: _compute_dot_at_once,
+    add_multiple: _add_multiple_at_once,
 }

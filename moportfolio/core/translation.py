@@ -3,7 +3,7 @@
 a[i, j]      a[i][j]
 a[:, j]      select_slice(a, (:, j))
 a[i] = x     the same, or `store_value` if the view refuses x
-a.shape      get_array(a).shape
+a.size       get_array(a).size
 x / y, ~x    the same, but dividing by zero in silence, and negating a bool
 min, max     conditional expressions, which are faster than calls
 """
@@ -19,7 +19,7 @@ import numpy as np
 
 from moportfolio.core.array_views import get_array, select_slice, store_value
 
-_ARRAY_ATTRIBUTES = frozenset(dir(np.ndarray))
+_ARRAY_ATTRIBUTES = frozenset(dir(np.ndarray)) - {"shape"}
 
 # The globals of translated code. Their names, like its temporaries', clash with no identifier.
 HELPERS: dict[str, Any] = {
@@ -118,7 +118,9 @@ class _Translator(ast.NodeTransformer):
             ]
         else:
             name = ast.unparse(node.target)
-            statements = [_build_binding(name, self._build_operation(ast.Name(name), node.op, operand))]
+            statements = [
+                _build_binding(name, self._build_operation(ast.Name(name), node.op, operand))
+            ]
         return [ast.copy_location(statement, node) for statement in statements]
 
     def _build_operation(self, left: ast.expr, operator: ast.operator, right: ast.expr) -> ast.expr:
