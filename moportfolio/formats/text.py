@@ -1,6 +1,7 @@
 """The text decoder that every reader uses."""
 
 import io
+from contextlib import suppress
 
 lazy import chardet
 
@@ -19,6 +20,7 @@ _DETECTED_ENCODINGS = (
     "utf-32",
     "cp1252",
 )
+_TEXT_BYTES = b"\t\n\r" + bytes(range(32, 256))
 
 
 def decode_text(content: bytes, encoding: str | None = None) -> tuple[str, str]:
@@ -26,13 +28,7 @@ def decode_text(content: bytes, encoding: str | None = None) -> tuple[str, str]:
 
     `encoding` is the value of --encoding; None detects UTF-8, UTF-16, UTF-32 or Windows-1252.
     """
-
-    name = (
-        encoding
-        or chardet.detect(
-            content, max_bytes=len(content) + 1, include_encodings=_DETECTED_ENCODINGS
-        )["encoding"]
-    )
+    name = encoding or _detect_encoding(content)
     try:
         return content.decode(name or "").removeprefix("\ufeff"), name or ""
     except (LookupError, ValueError) as error:
@@ -45,6 +41,19 @@ def decode_text(content: bytes, encoding: str | None = None) -> tuple[str, str]:
             "this is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding, as in --encoding "
             "cp1251, or, if it is a workbook, end its name with .xlsx."
         ) from None
+
+
+def _detect_encoding(content: bytes) -> str | None:
+    # Without control characters the bytes are neither UTF-16 nor binary. chardet is much slower.
+    if content and not content.translate(None, _TEXT_BYTES):
+        if content.isascii():
+            return "ascii"
+        with suppress(UnicodeDecodeError):
+            return "utf-8-sig" if content.decode().startswith("\ufeff") else "utf-8"
+    result = chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=_DETECTED_ENCODINGS
+    )
+    return result["encoding"]
 
 
 def validate_line_count(text: str) -> None:

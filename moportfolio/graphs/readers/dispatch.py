@@ -18,12 +18,13 @@ from moportfolio.formats.tabular.dispatch import read_grids
 from moportfolio.formats.tabular.table import WORKBOOK_SUFFIXES, count_filled
 from moportfolio.formats.text import decode_text
 from moportfolio.formats.values import format_cell
-from moportfolio.graphs.graph import MAX_CITIES, MAX_EDGES, Cities, Graph, validate_size
+from moportfolio.graphs.graph import MAX_CITIES, MAX_EDGES, MAX_NODES, Cities, Graph, validate_size
 from moportfolio.graphs.readers import conversion
 from moportfolio.graphs.readers.counted_formats import read_dimacs, read_gset, read_metis
 from moportfolio.graphs.readers.detection import detect_format
 from moportfolio.graphs.readers.edge_lists import read_edge_list
 from moportfolio.graphs.readers.matrices import read_matrix
+from moportfolio.graphs.readers.node_count import validate_node_count
 from moportfolio.graphs.readers.points import read_points
 from moportfolio.graphs.readers.rows import ReadOptions, TextTable
 from moportfolio.graphs.readers.tsplib import read_tsplib
@@ -75,13 +76,17 @@ def read(
             validate_size(len(text), "characters of GraphML or JSON", MAX_DOCUMENT_CHARACTERS)
             instance = conversion.convert_raw_graph(parse_graph_document(text), options)
             return _adapt_instance(instance, problem)
-        text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
-        validate_size(text.count("\n"), "lines", MAX_EDGES)
-        lines = text.split("\n")
+        if "\r" in text:
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+        line_count, suffix = text.count("\n") - text.endswith("\n"), Path(path).suffix.lower()
+        validate_size(line_count, "lines", MAX_EDGES)
+        if 2 * line_count > MAX_NODES and format in (None, "edges"):
+            validate_node_count(text, suffix, options)
+        lines = text.split("\n")[: line_count + 1]
         validate_size(max(map(len, lines)), "characters in one line", MAX_LINE_CHARACTERS)
         if not (table := TextTable(lines, options)).sample:
             raise InputError("the file has no data. Check that this is the right file.")
-        format = format or detect_format(table, Path(path).suffix.lower())
+        format = format or detect_format(table, suffix)
         if format != "edges":
             select_weight_name({}, options)  # rejects a name
         instance = _READERS[format](table)

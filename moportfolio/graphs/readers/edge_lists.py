@@ -46,7 +46,7 @@ def find_edge_header(table: TextTable) -> tuple[int, int, int] | None:
 
 
 def read_edge_list(table: TextTable) -> Graph:
-    start, source, target, weight = _find_layout(table)
+    start, source, target, weight = find_edge_layout(table)
     min_width = max(source, target, weight or 0) + 1
     max_width = max(min_width, len(table.sample[start - 1][1]) if start else 0)
     node_indices: dict[str, int] = defaultdict(count().__next__)
@@ -101,7 +101,7 @@ def _create_row_error(table: TextTable, line_number: int, has_weight: bool) -> I
     )
 
 
-def _find_layout(table: TextTable) -> tuple[int, int, int, int | None]:
+def find_edge_layout(table: TextTable) -> tuple[int, int, int, int | None]:
     """Return the index of the first edge's row, and the columns of its nodes and its weight."""
     named_header = find_edge_header(table)
     index, source, target = named_header or (0, 0, 1)

@@ -12,7 +12,7 @@ import pytest
 
 from moportfolio import graphs
 from moportfolio.core.errors import InputError
-from moportfolio.graphs.readers import edge_lists
+from moportfolio.graphs.readers import dispatch, edge_lists, node_count
 from moportfolio.graphs.readers.dispatch import load_instance
 
 PAW = {("1", "2"): 5, ("1", "3"): -1, ("2", "3"): 2.5, ("3", "4"): 7}
@@ -384,6 +384,18 @@ def test_edge_list_with_too_many_nodes_is_refused_before_its_end(read_text, monk
     monkeypatch.setattr(edge_lists, "MAX_NODES", 10)
     with pytest.raises(InputError, match="up to line 8: 16 nodes exceed"):
         read_text("".join(f"a{index} b{index} 1\n" for index in range(100)))
+
+
+@pytest.mark.parametrize("line_format", ["a{0} b{0} 1", "{0},street-corner-{0},2.5", "é{0}\t-{0}"])
+def test_edge_list_hash_count_refuses_only_above_node_limit(line_format, read_text, monkeypatch):
+    monkeypatch.setattr(node_count, "_BLOCK_SIZE", 512)
+    monkeypatch.setattr(dispatch, "MAX_NODES", 0)
+    text = "".join(line_format.format(index % 500) + "\n" for index in range(1500))
+    monkeypatch.setattr(node_count, "MAX_NODES", 1000)
+    assert len(read_text(text).labels) == 1000
+    monkeypatch.setattr(node_count, "MAX_NODES", 999)
+    with pytest.raises(InputError, match="1,000 nodes exceed the limit of 999"):
+        read_text(text)
 
 
 def test_edge_list_merges_composed_and_decomposed_label(read_text):
