@@ -18,6 +18,7 @@ from moportfolio.web.document import BoundEdit
 
 SIDE_PHRASES = {"max": "at most", "min": "at least"}
 _ENTRY_NUMBER = re.compile(r"^(?:limit|rule) [0-9]+ (?=\()")
+_FUND_NOUN = re.compile(r"\b(?:fund|grant|bond|loan|reserve)s?$", re.I)
 _STATED_BOUND = re.compile(r"-?[0-9.]+ (?=<=)|(?<=[<>]=) -?[0-9.]+")
 
 
@@ -87,7 +88,9 @@ class BoundSet:
         return matches[0] if len(matches) == 1 else None
 
     def find_by_address(self, address: dict[str, Any], side: Side) -> Bound | None:
-        return next((each for each in self if (each.address, each.side) == (address, side)), None)
+        return next(
+            (bound for bound in self if (bound.address, bound.side) == (address, side)), None
+        )
 
     def set_value(self, bound: Bound, value: Decimal) -> None:
         self._bounds[bound.key, bound.side] = bound._replace(value=value)
@@ -106,15 +109,22 @@ def remove_entry_number(label: str) -> str:
     return _ENTRY_NUMBER.sub("", label)
 
 
+def _format_fund_name(name: str) -> str:
+    if name.lower().startswith("the "):
+        return name
+    return f"the {name}" if _FUND_NOUN.search(name) else f"the fund {name}"
+
+
 def _iterate_fund_bounds(instance: Instance) -> Iterator[Bound]:
     for fund in instance.funds:
         is_yearly = isinstance(fund.available, list)
+        name = _format_fund_name(fund.name)
         for index, amount in enumerate(to_list(fund.available)):
             period = format_cell(instance.periods[index]) if is_yearly else None
             key = f"fund {fund.id}" + (f" in {period}" if is_yearly else "")
             address = {"fund": fund.id, "period": index if is_yearly else None}
             if amount is not None:
-                yield Bound(key, "max", f"the fund {fund.name}", period, Decimal(amount), address)
+                yield Bound(key, "max", name, period, Decimal(amount), address)
 
 
 def _iterate_bounds(instance: Instance, added_count: int) -> Iterator[Bound]:

@@ -1,25 +1,19 @@
 """What the page needs to offer the edits of a what-if, as JSON."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
-from moportfolio.formats.values import Sense, format_cell
+from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.model.instance import Instance
-from moportfolio.portfolio.readers.context import iterate_choices
+from moportfolio.portfolio.schema.amounts import is_quantity
 from moportfolio.report import text
 from moportfolio.web.bounds import SIDE_PHRASES, Bound
+from moportfolio.web.columns import describe_columns
 from moportfolio.web.reading import Input
-from moportfolio.web.table import SourceTable
 from moportfolio.web.what_if import AppliedWhatIf
 
 MAX_LIMIT_GROUP_COUNT = 200
-MAX_CATEGORY_COUNT = 300
-_UNFAVORABLE_NAME = re.compile(
-    r"cost|risk|spend|debt|loss|emission|carbon|co2|delay|disrupt|price|opex|capex|^changes$", re.I
-)
-_MINIMIZED_KEYS = {"excess", "shortfall", "drawn_from"}
 
 
 def build_controls(source: Input, applied: AppliedWhatIf) -> dict[str, Any]:
@@ -31,7 +25,7 @@ def build_controls(source: Input, applied: AppliedWhatIf) -> dict[str, Any]:
         "choices": _list_choices(base),
         "limits": list_limit_groups(applied.bounds, moved),
         "objectives": list(original.objectives.items()),
-        "columns": describe_columns(source.load_table().table, base),
+        "columns": describe_columns(source.load_table(), base),
         "edits": [
             {"text": edit.text, "without": edit.without.model_dump()} for edit in applied.edits
         ],
@@ -47,6 +41,7 @@ def list_limit_groups(bounds: Iterable[Bound], edit_keys: dict[Any, str]) -> lis
         {
             "name": group[0].entry_name,
             "key": group[0].key,
+            "fund": group[0].address.get("fund"),
             "bounds": [
                 {
                     "limit": edit_keys.get((bound.key, bound.side), bound.key),
@@ -63,11 +58,11 @@ def list_limit_groups(bounds: Iterable[Bound], edit_keys: dict[Any, str]) -> lis
 
 
 def _list_choices(instance: Instance) -> list[dict[str, Any]]:
-    """Return the options and starts of each project that has more than one variable."""
+    """Return what can be pinned for each project that has more than one variable."""
     variables, periods, entries = instance.variables, list(map(format_cell, instance.periods)), []
     alternatives, starts = variables.alternative_indices.tolist(), variables.start_indices.tolist()
     for index, project_id in enumerate(() if variables.is_identity else instance.ids):
-        if len(indices := variables.get_range(index)) > 1:
+        if len(indices := variables.get_range(index)) > 1 or variables.has_increments:
             own = slice(indices.start, indices.stop)
             options = dict.fromkeys(
                 variables.alternatives[other].option for other in alternatives[own]
@@ -77,64 +72,10 @@ def _list_choices(instance: Instance) -> list[dict[str, Any]]:
                     "id": project_id,
                     "options": [format_cell(label) for label in options if label is not None],
                     "starts": [periods[start] for start in sorted({*starts[own]}) if periods],
+                    "has_quantity": any(
+                        is_quantity(variables.alternatives[other].row.get("quantity"))
+                        for other in {*alternatives[own]}
+                    ),
                 }
             )
     return entries
-
-
-def describe_columns(table: SourceTable, instance: Instance | None) -> dict[str, Any]:
-    """Return what objectives, limits and formulas can name. `instance` is None if unreadable."""
-    metrics = instance.metrics if instance else {}
-    names = [*table.summable_columns, *metrics, "count"]
-    if table.periods or (instance and instance.current is not None):
-        names.append("changes")
-    senses = {name: _infer_sense(name, metrics) for name in names}
-    uncertain = _list_uncertain_names(instance, metrics) if instance else []
-    tails = {f"worst 10% of {name}": senses.get(name, "max") for name in uncertain}
-    ratios = [name for name, metric in metrics.items() if "ratio" in metric]
-    categories = {
-        heading: sorted(values)
-        for heading, texts in table.texts.items()
-        if len(values := {*texts} - {""}) <= MAX_CATEGORY_COUNT
-        and heading not in table.numeric_headings
-    }
-    return {
-        "objectives": [entry for entry in (senses | tails).items() if entry[0] not in ratios],
-        "amounts": list(senses),
-        "summable": table.summable_columns,
-        "uncertain": uncertain,
-        "labels": [name for name in table.columns if name not in table.numeric_headings],
-        "categories": list(categories.items()),
-        "periods": table.periods,
-        "funds": [fund.id for fund in instance.funds] if instance else [],
-    }
-
-
-def _infer_sense(name: str, metrics: Mapping[str, Any]) -> Sense:
-    """Return the direction that a metric allows, or else the one that the name suggests."""
-    metric = metrics.get(name, {})
-    if "tail" in metric:
-        return "max" if metric["tail"]["side"] == "low" else "min"
-    if metric.keys() & _MINIMIZED_KEYS or metric.get("aggregate") == "max":
-        return "min"
-    if "cap" in metric or metric.get("aggregate") == "min":
-        return "max"
-    if terms := [term for term, scale in metric.get("sum", {}).items() if scale > 0]:
-        others = {key: value for key, value in metrics.items() if key != name}
-        return "min" if all(_infer_sense(term, others) == "min" for term in terms) else "max"
-    return "min" if _UNFAVORABLE_NAME.search(name) else "max"
-
-
-def _list_uncertain_names(instance: Instance, metrics: Mapping[str, Any]) -> list[str]:
-    columns = {
-        name: None
-        for choice in iterate_choices(list(instance.projects))
-        for name, amount in choice.items()
-        if isinstance(amount, dict) and amount.keys() & {"low", "probability", "scenarios"}
-    }
-    sums = [
-        name
-        for name, metric in metrics.items()
-        if metric.keys() <= {"sum", "discount_rate"} and metric["sum"].keys() & columns.keys()
-    ]
-    return [*columns, *sums]

@@ -32,7 +32,7 @@ class RowEdit(Record):
 
 
 class BoundEdit(Record):
-    limit: str  # a key of `bounds.list_bounds`
+    limit: str  # a key of `BoundSet`
     side: Side
     value: str
 
@@ -40,6 +40,13 @@ class BoundEdit(Record):
 class YearlyBudget(Record):
     amounts: dict[str, str] = {}  # by period
     carry_over: bool = False
+
+
+class AddedColumn(Record):
+    """A column that the file lacks. Its cells are edits."""
+
+    heading: Name
+    is_numeric: bool
 
 
 class AdoptedPlan(Record):
@@ -53,6 +60,7 @@ class WorkspaceDocument(Record):
 
     options: InputKeywords = {}
     rows: dict[str, RowEdit] = {}  # by a key of `SourceTable`, or any other key for an added row
+    added_columns: list[AddedColumn] = []
     bounds: list[BoundEdit] = []
     yearly_budget: YearlyBudget = YearlyBudget()
     plans: list[AdoptedPlan] = []
@@ -65,6 +73,7 @@ class ProjectEdit(Record):
     decision: Literal["include", "exclude"]
     start: str | None = None
     option: str | None = None
+    quantity: str | None = None
 
 
 class WhatIf(Record):
@@ -74,7 +83,7 @@ class WhatIf(Record):
     limits: list[str] = []  # further limits, as the `limit` keyword takes them
     bounds: list[BoundEdit] = []
     projects: list[ProjectEdit] = []
-    removed_rules: list[str] = []  # keys of `what_if.list_rule_indices`
+    removed_rules: list[str] = []  # keys of `bounds.create_keys`
 
 
 class Draft(Record):

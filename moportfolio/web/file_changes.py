@@ -10,7 +10,8 @@ from moportfolio.formats.tabular.table import format_column_letters
 from moportfolio.web.document import RowEdit
 from moportfolio.web.reading import Input
 from moportfolio.web.row_edits import EditedTable
-from moportfolio.web.table import SourceTable, format_text, load_table
+from moportfolio.web.table import SourceTable, format_text
+from moportfolio.web.table_loading import load_table
 
 MAX_LISTED_CHANGE_COUNT = 500
 
@@ -19,7 +20,7 @@ def list_file_changes(source: Input, previous_path: Path) -> dict[str, Any] | No
     """Return the first `changes` since `previous_path` and their `count`, or None if equal."""
     try:
         edited = source.load_table()
-        previous = load_table(previous_path, source.document.options)
+        previous = load_table(previous_path, source.document)
     except InputError:  # The setup screen reports an illegible file.
         return None
     if previous.digest == edited.table.digest:

@@ -7,24 +7,22 @@ from decimal import Decimal, localcontext
 from typing import Any
 
 from moportfolio.core.errors import InputError, reword_options
-from moportfolio.core.text import format_count
 from moportfolio.formats.tabular.numbers import NumberFormat, find_decimal_mark, parse_column
 from moportfolio.formats.values import MAX_DIGITS
 from moportfolio.portfolio.model.instance import Instance
-from moportfolio.portfolio.readers.objectives import BUDGET_NAME
 from moportfolio.portfolio.readers.spreadsheet.roles import ROLE_KEYWORDS
-from moportfolio.report import text
-from moportfolio.web.bounds import BoundSet
-from moportfolio.web.controls import describe_columns, list_limit_groups
-from moportfolio.web.document import WhatIf, list_option_values
-from moportfolio.web.reading import YEARLY_BUDGET_NAME, Input
+from moportfolio.portfolio.readers.timing import TIMING_PHRASES
+from moportfolio.web.columns import describe_columns
+from moportfolio.web.document import WhatIf
+from moportfolio.web.reading import Input
 from moportfolio.web.row_edits import EditedTable
-from moportfolio.web.table import SourceTable, parse_options
+from moportfolio.web.summary import describe_instance
+from moportfolio.web.table import SourceTable
+from moportfolio.web.table_loading import parse_options
 from moportfolio.web.what_if import AppliedWhatIf
 
 MAX_EDITABLE_CELL_COUNT = 20
 _PERIOD_ROLE = re.compile(r"(earliest |latest )?(starts?|end)|today")
-_OWN_CONTROL_KEYS = (BUDGET_NAME, YEARLY_BUDGET_NAME, "max_projects")
 
 
 def describe_error(error: InputError) -> dict[str, Any]:
@@ -43,6 +41,7 @@ def build_table_view(table: SourceTable) -> dict[str, Any]:
         "headings": list(table.columns),
         "numeric_headings": table.numeric_headings,
         "key_headings": table.key_headings,
+        "added_headings": table.added_headings,
         "first_row_number": table.first_row_number,
         "keys": table.keys,
         "rows": list(zip(*table.texts.values(), strict=True)),
@@ -57,13 +56,15 @@ def _compute_table_version(table: SourceTable) -> str:
 
 def build_preview(source: Input) -> dict[str, Any]:
     """Return the columns as read, with the instance's `summary` or the `error` that prevents it."""
-    view: dict[str, Any] = {"notes": [], "limits": []}
+    view: dict[str, Any] = {
+        key: [] for key in ("notes", "limits", "formulas", "funds", "repetitions")
+    }
     edited = instance = None
     try:
         edited = source.load_table()
         applied = AppliedWhatIf(source, WhatIf())
         instance = applied.instance
-        view |= _describe_instance(source, applied)
+        view |= describe_instance(source, applied)
     except InputError as error:
         view["error"] = describe_error(error)
     if edited is None:
@@ -77,6 +78,7 @@ def build_preview(source: Input) -> dict[str, Any]:
         "sheets": [grid.name for grid in table.grids if grid.name is not None],
         "sheet": table.grid and table.grid.name,
         "role_keywords": list(ROLE_KEYWORDS) if table.grid else None,
+        "timings": TIMING_PHRASES,
         "roles": [
             {
                 "heading": heading,
@@ -88,7 +90,7 @@ def build_preview(source: Input) -> dict[str, Any]:
             }
             for heading in table.columns
         ],
-        "columns": describe_columns(table, instance or _read_without_objectives(source)),
+        "columns": describe_columns(edited, instance or _read_without_objectives(source)),
         "suggestions": table.suggestions,
         "row_count": edited.row_count,
         "skipped": list(skipped.items()),
@@ -105,34 +107,6 @@ def _read_without_objectives(source: Input) -> Instance | None:
 def _find_example(table: SourceTable, heading: str, skipped: dict[int, str]) -> str:
     texts = enumerate(table.texts[heading])
     return next((cell for index, cell in texts if cell and index not in skipped), "")
-
-
-def _describe_instance(source: Input, applied: AppliedWhatIf) -> dict[str, Any]:
-    instance, bounds = applied.instance, BoundSet(applied.base)
-    counts = [
-        format_count(len(instance.limits), "limit"),
-        format_count(len(instance.rules), "rule"),
-    ]
-    stated = {bound.key: bound.format_value(bound.value) for bound in bounds}
-    edit_keys = {
-        (bound.key, bound.side): edit.limit
-        for edit in source.document.bounds
-        if (bound := bounds.find_bound(edit))
-    }
-    # Typed limits are the last entries, and are listed as text.
-    typed = BoundSet(applied.base, len(list_option_values(source.document.options, "limit")))
-    movable = [
-        bound for bound in typed if not (bound.is_added or bound.key.startswith(_OWN_CONTROL_KEYS))
-    ]
-    return {
-        "summary": f"{text.format_aim(instance)} It has {text.join_words(counts)}.",
-        "objectives": list(instance.objectives.items()),
-        "budget": stated.get(BUDGET_NAME),
-        "max_projects": stated.get("max_projects"),
-        "limits": list_limit_groups(movable, edit_keys),
-        "has_yearly_budget": any(bound.period and bound.side == "max" for bound in movable),
-        "notes": [*instance.source.notes, *applied.warnings],
-    }
 
 
 def _list_skipped_rows(edited: EditedTable, instance: Instance | None) -> dict[int, str]:

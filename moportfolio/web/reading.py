@@ -1,6 +1,7 @@
 """From a file and a workspace's document to the instance that what-ifs start from."""
 
 import dataclasses
+import re
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
@@ -12,8 +13,8 @@ from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.readers.context import list_options
 from moportfolio.portfolio.readers.document_input import read_document
-from moportfolio.portfolio.readers.limits import NO_BOUND
 from moportfolio.portfolio.readers.spreadsheet.workbook import read_sheets
+from moportfolio.portfolio.readers.typed_amounts import NO_BOUND
 from moportfolio.portfolio.schema.document import Document
 from moportfolio.web.document import (
     AdoptedPlan,
@@ -23,7 +24,7 @@ from moportfolio.web.document import (
     list_option_values,
 )
 from moportfolio.web.row_edits import EditedTable
-from moportfolio.web.table import FileVersion, get_file_version, load_table, parse_options
+from moportfolio.web.table_loading import FileVersion, get_file_version, load_table, parse_options
 
 MAX_CACHED_INSTANCE_COUNT = 8
 YEARLY_BUDGET_NAME = "the yearly budget"
@@ -37,7 +38,7 @@ class Input(NamedTuple):
 
     def load_table(self) -> EditedTable:
         with prefix_error_location(self.path.name):
-            return EditedTable(load_table(self.path, self.document.options), self.document.rows)
+            return EditedTable(load_table(self.path, self.document), self.document.rows)
 
     def is_readable(self) -> bool:
         try:
@@ -73,7 +74,7 @@ def _read_version(version: FileVersion, document_json: str, what_if_json: str) -
         data, source = _read_edited(edited, keywords, has_plan=plan is not None)
         if yearly_limits:  # Typed limits are the last entries, in order.
             data["limits"][-len(limits)]["name"] = YEARLY_BUDGET_NAME
-        notes = [*map(reword_options, edited.table.notes + source.notes), *_list_edit_notes(edited)]
+        notes = [*map(_reword_note, edited.table.notes + source.notes), *_list_edit_notes(edited)]
         if plan:
             data["current"] = fit_plan(plan, data)
             notes.append(_format_plan_note(plan, data["current"]))
@@ -106,6 +107,12 @@ def _format_yearly_limits(document: WorkspaceDocument, periods: list[str]) -> li
         return []
     column = document.options.get("cost") or "cost"
     return [f"{column} <= {'/'.join(amounts)} per year{' with carry-over' * budget.carry_over}"]
+
+
+def _reword_note(note: str) -> str:
+    """Where a note dictates a formula, the setup screen has a control."""
+    note = re.sub(" Then write: .*", " The setup offers that.", reword_options(note))
+    return re.sub(", write: .*", ", add a formula for that in the setup.", note)
 
 
 def _list_edit_notes(edited: EditedTable) -> list[str]:

@@ -181,7 +181,7 @@ class _Handlers:
         return Response(status_code=204)
 
     def export_view(self, workspace: Workspace, body: bodies.ExportBody) -> Response:
-        if body.format.startswith("report"):
+        if not body.format.startswith("instance"):
             decision = self._service.get_shown_decision(body.channel)
             if body.portfolio is not None:
                 decision = decision.choose(body.portfolio, body.thresholds)
@@ -201,11 +201,12 @@ def _open_workspace(workspace: Workspace) -> dict[str, Any]:
     # The file may have changed on disk, and with it the keys of its rows.
     workspace.save_document(normalize_document(source.path, source.document), revision)
     source = workspace.load_input()[0]
+    is_readable = source.is_readable()
     return _get_document(workspace) | {
         "id": workspace.id,
         "name": source.path.name,
-        "is_model": is_model_file(source.path),
-        "is_readable": source.is_readable(),
+        "is_model": is_model_file(source.path) or (is_readable and source.read_instance().is_model),
+        "is_readable": is_readable,
         "file_changes": list_file_changes(source, workspace.get_reviewed_path()),
         "draft": workspace.load_draft().model_dump(),
         "saved": workspace.list_what_ifs(),

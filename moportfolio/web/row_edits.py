@@ -22,7 +22,8 @@ from moportfolio.web.document import (
     WorkspaceDocument,
     list_option_values,
 )
-from moportfolio.web.table import SourceTable, load_table
+from moportfolio.web.table import SourceTable
+from moportfolio.web.table_loading import load_table
 
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,29})(\.[0-9]{1,30})?")
 _STATES_BY_OPTION: dict[str, RowState] = {"keep_rows": "kept", "skip_rows": "skipped"}
@@ -88,6 +89,12 @@ class EditedTable:
             if heading in edit.cells:
                 cells[index] = self._parse_cell(heading, edit.cells[heading])
         return cells
+
+    def get_texts(self, heading: str) -> list[str]:
+        texts = self.table.texts[heading] + [""] * len(self.added_keys)
+        for index, edit in self.edits.items():
+            texts[index] = edit.cells.get(heading, texts[index])
+        return texts
 
     def build_grids(self) -> list[Grid]:
         table, grid = self.table, self.table.grid
@@ -182,7 +189,8 @@ def normalize_document(path: Path, document: WorkspaceDocument) -> WorkspaceDocu
     if not document.rows and options == document.options:
         return document
     try:
-        edited = EditedTable(load_table(path, options), document.rows)
+        table = load_table(path, document.replace_fields(options=options))
+        edited = EditedTable(table, document.rows)
         options = edited.absorb_row_options(document.options)
     except InputError:  # reported by the preview
         return document

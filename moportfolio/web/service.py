@@ -33,7 +33,9 @@ from moportfolio.web.jobs import Emit
 from moportfolio.web.reading import Input
 from moportfolio.web.what_if import AppliedWhatIf
 
-type ExportFormat = Literal["report.html", "report.xlsx", "instance.xlsx", "instance.json"]
+type ExportFormat = Literal[
+    "report.html", "report.xlsx", "portfolios.csv", "instance.xlsx", "instance.json"
+]
 
 MAX_CACHED_RESULT_COUNT = 32
 MAX_CHANNEL_COUNT = 16
@@ -215,7 +217,7 @@ def merge_fronts(front: Front, earlier: Front | None) -> Front:
     units = {name: np.concatenate([front.units[name], earlier.units[name]]) for name in front.units}
     rows = find_sorted_nondominated(compute_gains(front.instance, units))
     # The relative gap of either front also bounds that of their union.
-    gaps = [each.relative_gap for each in (front, earlier) if each.relative_gap is not None]
+    gaps = [gap for gap in (front.relative_gap, earlier.relative_gap) if gap is not None]
     return dataclasses.replace(
         front,
         bits=np.concatenate([front.bits, earlier.bits])[rows],

@@ -122,7 +122,10 @@ class Workspace:
         for entry in entries:
             if entry["format"] < FORMAT:
                 entry["what_if"] = migrate_what_if(entry["what_if"])
-        return [{"name": entry["name"], "what_if": entry["what_if"]} for entry in entries]
+        return [
+            {"name": entry["name"], "what_if": WhatIf(**entry["what_if"]).model_dump()}
+            for entry in entries
+        ]
 
     def count_what_ifs(self) -> int:
         return len(self._list_what_if_paths())

@@ -10,12 +10,13 @@ from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
-from moportfolio.core.errors import quote_text
+from moportfolio.core.errors import InputError, quote_text
+from moportfolio.formats.tabular.numbers import parse_number
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.results.diagnosis import Remedy
 from moportfolio.report import text
 from moportfolio.web.bounds import SIDE_PHRASES, Bound, BoundSet, create_keys
-from moportfolio.web.document import BoundEdit, WhatIf
+from moportfolio.web.document import BoundEdit, ProjectEdit, WhatIf
 from moportfolio.web.reading import Input
 
 
@@ -64,9 +65,9 @@ class AppliedWhatIf:
             instance = self.base
         else:
             pins = {
-                project.id: {"start": project.start, "option": project.option}
+                project.id: pin
                 for project in self._projects
-                if project.decision == "include" and (project.start or project.option)
+                if project.decision == "include" and (pin := _build_pin(project))
             }
             unpinned = [project for project in self._projects if project.id not in pins]
             instance = self.base.replace(
@@ -129,6 +130,7 @@ class AppliedWhatIf:
                 "forced in" if project.decision == "include" else "forced out",
                 project.option and f"as {project.option}",
                 project.start and f"starting in {project.start}",
+                project.quantity and f"at {project.quantity}",
             ]
             description = f"{self._names[project.id]}: {', '.join(filter(None, phrases))}"
             edits.append(Edit(description, what_if.remove_entry("projects", project)))
@@ -169,6 +171,17 @@ class AppliedWhatIf:
                 for move in moves:
                     description = text.capitalize_first(_format_move(move))
                     yield Edit(description, self._remove_moves([move]))
+
+
+def _build_pin(project: ProjectEdit) -> dict[str, object]:
+    quantity = parse_number(project.quantity or "", ".")
+    if project.quantity and not quantity:
+        raise InputError(
+            f"the quantity must be a number other than 0, got {quote_text(project.quantity)}. "
+            "For 0, force it out."
+        )
+    pin = {"start": project.start, "option": project.option, "quantity": quantity}
+    return {key: value for key, value in pin.items() if value}
 
 
 def _format_move(move: _MovedBound) -> str:

@@ -11,10 +11,10 @@ from tests.support.application import (
     DOCUMENT,
     MARKUP_NAME,
     PAUSE_MILLISECONDS,
-    assert_front_matches,
     assert_solve_matches,
     click_slowly,
     compute_front,
+    download_export,
     enter_text,
     find_trade_offs,
     force_project,
@@ -35,6 +35,7 @@ from tests.support.browser import (
     read_rows,
     read_totals,
     start_server,
+    wait_for_element,
 )
 
 MULTI_YEAR_DOCUMENT = {
@@ -82,6 +83,11 @@ def page(browser, url, input_path, data_directory):
     assert list(input_path.parent.iterdir()) == [input_path]
     assert input_path.stat().st_mtime_ns == modification_time
     assert input_path.read_text() == json.dumps(DOCUMENT)
+
+
+def select_option_text(page, selector, text):
+    label = page.locator(f"{selector} option", has_text=text).text_content()
+    page.select_option(selector, label=label)
 
 
 def test_forced_projects_change_front_and_can_be_undone(page):
@@ -171,7 +177,7 @@ def test_sidebar_pins_start_and_scales_yearly_budgets(page):
 
 def test_explanation_states_forcing_cost(page):
     page.press('#project-table [data-project="bridge"]', "Enter")
-    page.wait_for_selector("#explanation h3")
+    wait_for_element(page, "#explanation h3")
     assert page.inner_text("#project-dialog").count("best portfolio") == 1
     text = page.inner_text("#explanation")
     front, forced_front = compute_front(), compute_front(rules=[INCLUDE_BRIDGE])
@@ -228,7 +234,7 @@ def test_what_ifs_compare_and_persist_across_reload_and_restart(
     }
 
     page.reload()
-    page.wait_for_selector("#best-totals")
+    wait_for_element(page, "#best-totals")
     assert_solve_matches(page, budget=70)
     # In the same task as the choice, so before the other what-if can have loaded.
     script = """select => {
@@ -261,33 +267,52 @@ def test_what_ifs_compare_and_persist_across_reload_and_restart(
             assert int(re.match(r"\d+", benefit)[0]) == front[-1][0]
 
 
-def test_exports_include_what_if(page, browser, tmp_path):
-    force_project(page, "bridge", "include")
-    page.click("#card-A")
-    enter_text(page, "#threshold-1", 17)
-    selected_totals, expected_front = read_totals(page), compute_front(rules=[INCLUDE_BRIDGE])
-    for name in ("report.html", "report.xlsx", "instance.xlsx", "instance.json"):
-        page.click("#export")
-        with page.expect_download() as download:
-            page.click(f'[data-format="{name}"]')
-        assert download.value.suggested_filename.endswith(f"-{name}")
-        download.value.save_as(tmp_path / name)
-
-    for name in ("instance.xlsx", "instance.json"):
-        assert compute_front(mp.read(tmp_path / name).to_dict()) == expected_front
-    header, *rows = openpyxl.load_workbook(tmp_path / "report.xlsx")["Portfolios"].values
-    points = [(row[header.index("benefit")], -row[header.index("risk")]) for row in rows]
-    assert sorted(points) == expected_front
-    report_url = (tmp_path / "report.html").as_uri()
+def assert_reports_show_pick(page, browser, directory, workbook_heading, threshold_phrase):
+    """Export both reports, and return the workbook."""
+    totals, threshold = read_totals(page), page.input_value("#threshold-1")
+    report_url = download_export(page, "report.html", directory).as_uri()
     with open_page(browser, report_url) as report:
         report.goto(report_url)
-        report.wait_for_selector("body[data-ready]")
-        assert read_totals(report) == selected_totals
-        assert report.input_value("#threshold-1") == "17"
-        assert "What-if: New bridge: forced in." in report.text_content("#record")
-        report.fill("#threshold-1", "")
-        report.press("#threshold-1", "Enter")
-        assert_front_matches(report, rules=[INCLUDE_BRIDGE])
+        wait_for_element(report, "body[data-ready]")
+        assert read_totals(report) == totals
+        assert report.input_value("#threshold-1") == threshold
+    path = download_export(page, "report.xlsx", directory)
+    workbook = openpyxl.load_workbook(path, read_only=True)
+    texts = " ".join(str(row[0]) for row in workbook["Board"].values if row)
+    assert re.search(workbook_heading, texts) and threshold_phrase in texts
+    return workbook
+
+
+def test_exports_include_what_if_and_better_plan(page, browser, tmp_path):
+    current = {"bridge": {}, "park": {}}
+    upload_file(page, "today.json", json.dumps(DOCUMENT | {"current": current}))
+    find_trade_offs(page)
+    force_project(page, "hall", "exclude")
+    enter_text(page, "#threshold-1", 17)
+    select_option_text(page, "#board-row", "Better")
+    workbook = assert_reports_show_pick(page, browser, tmp_path, "The plan: Better", "at most 17")
+    expected_front = compute_front(rules=[{"exclude": ["hall"]}])
+    header, *rows = workbook["Portfolios"].values
+    points = [(row[header.index("benefit")], -row[header.index("risk")]) for row in rows]
+    assert sorted(points) == expected_front
+    assert "forced out" in (tmp_path / "report.html").read_text()
+    for name in ("instance.xlsx", "instance.json"):
+        instance = mp.read(download_export(page, name, tmp_path))
+        assert compute_front(instance.to_dict()) == expected_front
+
+
+def test_exports_keep_pick_of_sampled_front(page, browser, tmp_path):
+    # Each of the 16,384 subsets is a best trade-off.
+    projects = [{"id": f"p{index}", "profit": 2**index, "risk": 2**index} for index in range(14)]
+    upload_file(page, "sampled.json", json.dumps({"projects": projects}))
+    find_trade_offs(page)
+    enter_text(page, "#threshold-1", 3000)
+    page.press("#front", "End")
+    number = re.search(r"no\. [\d,]+", page.text_content("#selected-title"))[0]
+    assert 2990 < read_totals(page)["risk"] <= 3000
+    assert_reports_show_pick(page, browser, tmp_path, rf"The plan: . \({number}\)", "at most 3,000")
+    path = download_export(page, "portfolios.csv", tmp_path)
+    assert len(path.read_text().splitlines()) == 1 + 2**14
 
 
 def test_yearly_bounds_take_numbers_typed_with_tab_and_pauses(page):
@@ -313,7 +338,7 @@ def test_click_after_typing_applies_both(page):
     page.fill("#what-if-name", "Typed")
     type_text(page, "#new-limit", "jobs >= 5")
     click_slowly(page, "#save")
-    page.wait_for_selector("#saved [aria-current]")
+    wait_for_element(page, "#saved [aria-current]")
     assert read_edits(page)[-1] == "New limit: jobs >= 5"
 
     type_text(page, "#bound-0-0", 80)
@@ -384,7 +409,7 @@ def test_priority_list_and_group_totals_follow_what_if(page):
     assert [cells[0] for cells in read_rows(page, "#board")][-2:] == ["a", "b"]
     page.select_option("#rank-by", label="Strictly by benefit")
     page.click("#rank")
-    page.wait_for_selector("#priority-list [data-project]")
+    wait_for_element(page, "#priority-list [data-project]")
     assert read_project_ids(page, "#priority-list")[:3] == ["school", "clinic", "bridge"]
     assert [cells[-1] for cells in read_rows(page, "#priority-order")][:3] == ["yes", "no", "yes"]
 
@@ -401,7 +426,7 @@ def test_tabs_keep_separate_what_ifs(page, url):
     save_what_if(other, "Second tab")
     assert_solve_matches(other, rules=[EXCLUDE_SCHOOL])
     page.reload()
-    page.wait_for_selector("#what-changed")
+    wait_for_element(page, "#what-changed")
     assert_solve_matches(page, rules=[INCLUDE_BRIDGE])
     other.locator("#saved").get_by_text("First tab").click()
     assert_solve_matches(other, rules=[INCLUDE_BRIDGE])
@@ -411,7 +436,7 @@ def test_markup_in_names_stays_text(page):
     force_project(page, "hall", "include")
     save_what_if(page, MARKUP_NAME)
     page.click("#force-results .link")
-    page.wait_for_selector("#explanation h3")
+    wait_for_element(page, "#explanation h3")
     assert read_edits(page) == [f"{MARKUP_NAME}: forced in"]
     assert page.text_content("#project-dialog-title") == MARKUP_NAME
     assert MARKUP_NAME in page.text_content("#explanation h3")
@@ -439,7 +464,7 @@ def test_long_solve_shows_progress_and_keeps_result_on_stop(page, tmp_path):
     mp.write(mp.generate(300, seed=1, family="multi-year"), tmp_path / "large.json")
     upload_file(page, "large.json", (tmp_path / "large.json").read_text())
     page.click("#confirm-options")
-    page.wait_for_selector("body[data-solve=running] #front")
+    wait_for_element(page, "body[data-solve=running] #front")
     page.click("#stop")
     wait_for_solve(page)
     assert page.get_attribute("#status", "class") == "partial"

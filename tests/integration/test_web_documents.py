@@ -2,6 +2,7 @@
 
 import json
 import re
+from decimal import Decimal
 
 import openpyxl
 import pytest
@@ -15,15 +16,20 @@ from tests.support.application import (
     assert_solve_matches,
     choose_file,
     click_slowly,
+    compute_front,
+    download_export,
     enter_text,
+    fill_builder,
     find_trade_offs,
     force_project,
     format_csv,
+    get_cell,
     open_application,
     open_screen,
     read_edits,
     save_what_if,
     select_label,
+    type_cells,
     type_text,
     upload_file,
     wait_for_solve,
@@ -35,6 +41,7 @@ from tests.support.browser import (
     read_rows,
     read_totals,
     start_server,
+    wait_for_element,
 )
 
 _PASTE = """(input, text) => {
@@ -73,33 +80,8 @@ def build_projects(rows):
     return [dict(zip(COLUMNS, row, strict=True)) for row in rows]
 
 
-def get_cell(heading, row_number):
-    return f'#grid [aria-label="{heading}, row {row_number}"]'
-
-
-def type_cells(page, *values):
-    for value in values:
-        page.keyboard.type(str(value), delay=60)
-        page.keyboard.press("Tab")
-
-
 def read_column(page, index):
     return page.eval_on_selector_all(f'[data-column="{index}"]', "cells => cells.map(x => x.value)")
-
-
-def fill_builder(page, opener, **fields):
-    page.click(opener)
-    for key, value in fields.items():
-        field = page.locator(f"#field-{key}")
-        if value is True:
-            field.check()
-        elif field.evaluate("field => field.tagName") == "SELECT":
-            field.select_option(label=value)
-        else:
-            field.fill(str(value))
-            field.blur()
-    click_slowly(page, "#confirm-builder")
-    wait_until_idle(page)
 
 
 def test_table_edits_adds_removes_and_pastes(page, tmp_path):
@@ -144,12 +126,9 @@ def test_table_edits_adds_removes_and_pastes(page, tmp_path):
         ]
     )
     assert_solve_matches(page, projects=projects)
-    page.click("#export")
-    with page.expect_download() as download:
-        page.click('[data-format="instance.xlsx"]')
-    download.value.save_as(tmp_path / "edited.xlsx")
-    assert mp.read(tmp_path / "edited.xlsx").to_dict()["projects"] == projects
-    assert "help" in openpyxl.load_workbook(tmp_path / "edited.xlsx").sheetnames
+    path = download_export(page, "instance.xlsx", tmp_path)
+    assert mp.read(path).to_dict()["projects"] == projects
+    assert "help" in openpyxl.load_workbook(path).sheetnames
 
 
 def test_table_draws_only_rows_in_view(page):
@@ -185,6 +164,11 @@ def test_newer_file_keeps_setup_edits_and_what_ifs(page):
     page.locator("#saved").get_by_text("Bridge").click()
     rules = [{"include": ["bridge"]}]
     assert_solve_matches(page, projects=build_projects(rows), budget=120, rules=rules)
+    page.click("#compare-all")
+    page.locator("#what-if-table").get_by_text("Bridge").wait_for()
+    best = compute_front(projects=build_projects(rows), budget=120)[-1][0]
+    assert read_rows(page, "#what-if-table")[0][3] == str(best)
+    page.keyboard.press("Escape")
     page.click("#dismiss-changes")
     page.click(".brand")
     page.locator("#recent").wait_for()
@@ -232,8 +216,9 @@ def test_setup_reads_duplicate_ids_as_options(page):
 
 
 def test_setup_controls_years_slip_formula_and_limit(page):
-    rows = [("a", "north", 40, 0, 70), ("b", "north", 30, 0, 50), ("c", "south", 0, 20, 45)]
-    upload_file(page, "years.csv", format_csv(rows, ("id", "ward", 2027, 2028, "benefit")))
+    lines = ["id,ward,2027,2028,All Years,benefit", "a,north,40,0,40,70"]
+    lines += ["b,north,NULL,NULL,30,50", "c,south,0,20,20,45"]
+    upload_file(page, "years.csv", "\n".join(lines))
     page.click(".suggestion")
     type_text(page, "#year-0", 45)
     page.keyboard.press("Tab")
@@ -284,7 +269,7 @@ def test_setup_controls_funds_and_grouped_formula(page):
         name="fair",
         kind="The lowest group or year",
         column="benefit",
-        group="area",
+        cells="area",
     )
     for name in ("debt", "fair"):
         select_label(page, "#add-objective", name)
@@ -332,7 +317,7 @@ def test_changes_count_from_adopted_plan_and_earlier_plans_compare(page):
     assert_solve_matches(page, budget=70, objectives=objectives, current={id_: {} for id_ in ids})
 
     page.click("#compare-plans")
-    page.wait_for_selector("#plan-table")
+    wait_for_element(page, "#plan-table")
     benefit = sum(row[3] for row in ROWS if row[0] in ids)
     assert [cells[1:5] for cells in read_rows(page, "#plan-table")] == [
         ["2027-03-01", "Fits", "0", "0"],
@@ -365,23 +350,81 @@ def test_start_screen_downloads_template_and_names_pdf(page, tmp_path):
     upload_file(page, "plan.pdf", "%PDF-1.7\n")
     assert "PDF" in page.text_content("#outcome-message").removeprefix("plan.pdf")
     choose_file(page, "#replace-file", "plan.json", json.dumps(DOCUMENT))
-    page.wait_for_selector("#setup-columns, #front")
+    wait_for_element(page, "#setup-columns, #front")
     open_screen(page, "results")
     assert_solve_matches(page)
 
 
-def test_model_file_opens_as_variables(page):
-    lines = [
-        "Maximize",
-        "gain: 3 x + 2 y",
-        "Subject To",
-        "size: 2 x + y <= 2",
-        "Binary",
-        "x y",
-        "End",
-    ]
-    upload_file(page, "model.lp", "\n".join(lines))
+def test_model_file_speaks_of_variables_and_pins_value(page):
+    lines = ["Maximize", "gain: 3 x + 2 y", "Subject To", "size: 2 x + y <= 6", "Bounds", "y <= 4"]
+    upload_file(page, "model.lp", "\n".join([*lines, "General", "x y", "End"]))
     assert "2 variables" in page.text_content("#outcome-message")
-    assert page.text_content("#open-projects") == "Variables"
+    assert "project" not in page.inner_text("#screen").lower()
     find_trade_offs(page)
-    assert read_totals(page)["gain"] == 3
+    assert read_totals(page)["gain"] == 3 * 1 + 2 * 4
+    page.click('#board [data-project="y"]')
+    type_text(page, "#pin-quantity", 2)
+    click_slowly(page, "#dialog-include")
+    wait_for_solve(page)
+    assert read_totals(page)["gain"] == 3 * 2 + 2 * 2
+
+
+def test_added_columns_make_stage_gate(page):
+    upload_file(page, "gates.csv", "id,cost,profit\ntrial,10,0\nplant,100,300")
+    fill_builder(page, "#add-metric", name="net")
+    enter_text(page, "#metric-0", "net = profit - cost")
+    select_label(page, "#add-objective", "net")
+    open_screen(page, "projects")
+    fill_builder(page, "#add-column", kind="Chance of success")
+    type_cells(page, "30%")
+    fill_builder(page, "#add-column", kind="A stage gate")
+    page.keyboard.press("ArrowDown")
+    type_cells(page, "trial")
+    find_trade_offs(page)
+    assert read_totals(page)["net"] == pytest.approx(0.3 * (300 - 100) - 10)
+    open_screen(page, "projects")
+    page.get_by_label("Take back: Column if succeeds: added").click()
+    wait_until_idle(page)
+    assert read_edits(page, "#row-edits") == [
+        "Column probability: added",
+        "trial, probability: empty → 30%",
+    ]
+
+
+def test_setup_controls_partial_funding_and_ratio_limit(page):
+    upload_file(page, "awards.csv", "id,cost,value\na,60,90\nb,60,72")
+    select_label(page, "#add-objective", "value")
+    enter_text(page, "#option-budget", 100)
+    type_text(page, "#option-partial", 50)
+    find_trade_offs(page)
+    assert read_totals(page)["value"] == Decimal("137.52")
+    ratio = {"measure": "The ratio", "column": "value", "other": "cost"}
+    fill_builder(page, "#add-limit", **ratio, operator="At least", amount=1.45)
+    assert read_totals(page)["value"] == 90
+
+
+def test_setup_controls_recurring_amount_and_limit_on_some_years(page):
+    lines = ["id,cost,upkeep,value,start", "gym,5,30,8,2027", "pool,5,30,9,2028"]
+    upload_file(page, "upkeep.csv", "\n".join(lines))
+    enter_text(page, "#option-periods", "2027-2029")
+    select_label(page, "#add-objective", "value")
+    page.click("#timings summary")
+    page.get_by_label("upkeep falls").select_option(label="every year from its start")
+    fill_builder(page, "#add-limit", column="upkeep", amount=40, first="2029", isYearly=True)
+    find_trade_offs(page)
+    assert read_totals(page)["value"] == 9
+    open_screen(page, "setup")
+    page.click("#timings summary")
+    page.get_by_label("for this many years").fill("2")
+    find_trade_offs(page)
+    assert read_totals(page)["value"] == 8 + 9
+
+
+def test_setup_offers_to_count_repeated_objective_once(page):
+    rows = [(f"p{i}", f"town {i // 2}", 1, 100 + 7 * (i // 2)) for i in range(8)]
+    upload_file(page, "towns.csv", format_csv(rows, ("id", "town", "cost", "people")))
+    select_label(page, "#add-objective", "people")
+    enter_text(page, "#option-budget", 2)
+    page.get_by_role("button", name="Count people once for each town").click()
+    find_trade_offs(page)
+    assert read_totals(page)["people reached"] == 121 + 114

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from tests.support.browser import open_page, read_front
+from tests.support.browser import open_page, read_front, wait_for_element
 from tests.support.plan_oracle import PlanOracle
 
 KEY_MILLISECONDS, PRESS_MILLISECONDS, PAUSE_MILLISECONDS = 30, 100, 400
@@ -32,11 +32,11 @@ def open_application(browser, url, **context_options):
 
 
 def wait_until_idle(page):
-    page.wait_for_selector("body[aria-busy=false]")
+    wait_for_element(page, "body[aria-busy=false]")
 
 
 def wait_for_solve(page):
-    page.wait_for_selector("body[data-screen=session][data-solve=idle][aria-busy=false]")
+    wait_for_element(page, "body[data-screen=session][data-solve=idle][aria-busy=false]")
     assert page.text_content("#error") == ""
 
 
@@ -68,7 +68,7 @@ def select_label(page, selector, label):
 
 def open_screen(page, name):
     page.click(f"#open-{name}")
-    page.wait_for_selector(f"#open-{name}[aria-current]")
+    wait_for_element(page, f"#open-{name}[aria-current]")
     wait_until_idle(page)
 
 
@@ -85,7 +85,7 @@ def upload_file(page, name, text):
     """Upload a file under a name that the server has not seen, and wait for its setup."""
     page.click(".brand")
     choose_file(page, "#file", name, text)
-    page.wait_for_selector("#outcome")
+    wait_for_element(page, "#outcome")
     wait_until_idle(page)
 
 
@@ -129,3 +129,37 @@ def assert_front_matches(page, document=DOCUMENT, **changes):
 def assert_solve_matches(page, document=DOCUMENT, **changes):
     wait_for_solve(page)
     assert_front_matches(page, document, **changes)
+
+
+def get_cell(heading, row_number):
+    return f'#grid [aria-label="{heading}, row {row_number}"]'
+
+
+def type_cells(page, *values):
+    for value in values:
+        page.keyboard.type(str(value), delay=60)
+        page.keyboard.press("Tab")
+
+
+def fill_builder(page, opener, **fields):
+    page.click(opener)
+    for key, value in fields.items():
+        selector = f"#field-{key}"
+        if value is True:
+            page.press(selector, "Space")
+        elif page.locator(selector).evaluate("field => field.tagName") == "SELECT":
+            page.select_option(selector, label=value)
+        else:
+            page.fill(selector, str(value))
+            page.keyboard.press("Tab")
+    click_slowly(page, "#confirm-builder")
+    wait_until_idle(page)
+
+
+def download_export(page, export_format, directory):
+    page.click("#export")
+    with page.expect_download() as download:
+        page.click(f'[data-format="{export_format}"]')
+    assert download.value.suggested_filename.endswith(f"-{export_format}")
+    download.value.save_as(directory / export_format)
+    return directory / export_format

@@ -18,12 +18,13 @@ TIMEOUT_MILLISECONDS = int(os.environ.get("BROWSER_TIMEOUT_MILLISECONDS", "90000
 
 @contextmanager
 def launch_browser():
-    executable = shutil.which("chromium")
+    # The headless shell has no browser interface to draw, so its pages open much faster.
+    executable = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     if not (executable or os.environ.get("CI")):
         pytest.skip("chromium is not on the path")
     assert executable, "CI must install chromium"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable)
+        yield playwright.chromium.launch(executable_path=executable, args=["--disable-gpu"])
 
 
 @contextmanager
@@ -80,22 +81,39 @@ def read_totals(page, selector="#selected-totals"):
     return {name: parse_amount(text) for name, text in pairs}
 
 
-_READ_SELECTION = """() => [
-  document.getElementById("selected-title").textContent,
-  [...document.querySelectorAll("#selected-totals > div")]
-    .map(item => [...item.children].map(part => part.textContent)),
-  [...document.querySelectorAll("#selected-projects [data-project]")]
-    .map(link => link.dataset.project),
-]"""
+_READ_FRONT = """() => {
+  const listAll = (selector, read) => [...document.querySelectorAll(selector)].map(read);
+  const portfolios = new Map();
+  for (;;) {
+    const title = document.getElementById("selected-title").textContent;
+    if (portfolios.has(title)) return [...portfolios.values()];
+    portfolios.set(title, [
+      listAll("#selected-totals > div", item => [...item.children].map(part => part.textContent)),
+      listAll("#selected-projects [data-project]", link => link.dataset.project),
+    ]);
+    document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight"}));
+  }
+}"""
 
 
 def read_front(page):
     """Step through the chart by keyboard, and return each portfolio's totals and project ids."""
     page.press("#front", "Home")
-    portfolios = {}
-    while True:
-        title, pairs, ids = page.evaluate(_READ_SELECTION)
-        if title in portfolios:
-            return list(portfolios.values())
-        portfolios[title] = {name: parse_amount(text) for name, text in pairs}, ids
-        page.keyboard.press("ArrowRight")
+    return [
+        ({name: parse_amount(text) for name, text in pairs}, ids)
+        for pairs, ids in page.evaluate(_READ_FRONT)
+    ]
+
+
+_WAIT_FOR_ELEMENT = """([selector, timeout]) => new Promise((resolve, reject) => {
+  setTimeout(() => reject(new Error(`No element matches ${selector}.`)), timeout);
+  const checkMatch = () => document.querySelector(selector) && resolve(observer.disconnect());
+  const observer = new MutationObserver(checkMatch);
+  observer.observe(document, {attributes: true, childList: true, subtree: true});
+  checkMatch();
+})"""
+
+
+def wait_for_element(page, selector):
+    """Return as soon as `selector` matches; `wait_for_selector` polls up to 0.5 s late."""
+    page.evaluate(_WAIT_FOR_ELEMENT, [selector, TIMEOUT_MILLISECONDS])

@@ -5,9 +5,8 @@ import { getDefaultRow } from "#report/page.js";
 import { renderChangeGroups, renderDifference } from "#report/portfolio.js";
 import { listChanges } from "#report/result.js";
 import { renderTable } from "#report/tables.js";
+import { ORIGINAL_NAME } from "#web/references.js";
 import { EMPTY_WHAT_IF } from "#web/session.js";
-
-export const ORIGINAL_NAME = "The original";
 
 /** Return the row of `target` that corresponds to `row` of `source`: the same kind of card, else the nearest point. */
 export function matchRow(source, row, target) {
@@ -17,7 +16,7 @@ export function matchRow(source, row, target) {
     return target.featured.find(({ label }) => label === entry.label).row;
   const point = source.getPoint(row);
   const hasCommonObjective = target.objectives.some(({ name }) => point.has(name));
-  const rows = entry && target.shortlist.length ? target.shortlist.map((each) => each.row) : undefined;
+  const rows = entry && target.shortlist.length ? target.shortlist.map((card) => card.row) : undefined;
   return hasCommonObjective ? target.findNearestRow(point, rows) : getDefaultRow(target);
 }
 
@@ -70,9 +69,9 @@ function renderDifferences(page) {
 
 export function renderChangeBanner(session) {
   const { page } = session;
-  const reference = session.findReference();
+  const reference = session.references.findChosen();
   if (!reference) return null;
-  const options = session.listReferences().map(({ id, name }) => [id, name]);
+  const options = session.references.listEntries().map(({ id, name }) => [id, name]);
   return html.div(
     { id: "what-changed", class: "panel" },
     html.div(
@@ -80,7 +79,7 @@ export function renderChangeBanner(session) {
       html.h2({}, "What changed"),
       html.div(
         { class: "controls inline" },
-        renderSelect("reference", "against", options, reference.id, (id) => session.selectReference(id)),
+        renderSelect("reference", "against", options, reference.id, (id) => session.references.selectEntry(id)),
       ),
     ),
     page.reference

@@ -154,7 +154,7 @@ export function renderObjectiveEditor(objectives, offered, onChange, minCount) {
  * An input for each bound of `groups`. `getEdits` returns the current list of {limit, side, value}, and `onChange`
  * receives the next. It is a function since several inputs can change between two redraws.
  */
-export function renderLimitGroups(groups, getEdits, onChange) {
+export function renderLimitGroups(groups, getEdits, onChange, idPrefix = "") {
   const isSame = (first, second) => first.limit === second.limit && first.side === second.side;
   const getText = (bound) => getEdits().find((edit) => isSame(edit, bound))?.value ?? bound.original;
   const isOriginal = (bound, text) => parseTypedNumber(text)?.text === parseTypedNumber(bound.original).text;
@@ -173,10 +173,10 @@ export function renderLimitGroups(groups, getEdits, onChange) {
     const moved = value + direction * (bound.is_integer ? Math.max(1, Math.round(step)) : step);
     return [bound, moved.toLocaleString("en-US", { maximumSignificantDigits: 15 }) + (original.isPercent ? "%" : "")];
   };
-  const renderGroup = ({ name, key, bounds }, groupIndex) => {
+  const renderGroup = ({ name, key, bounds, terms }, groupIndex) => {
     const renderStep = (direction, label, id) =>
       renderButton(label, () => moveBounds(bounds.map((bound) => stepBound(bound, direction))), {
-        id: `limit-${groupIndex}-${id}`,
+        id: `${idPrefix}limit-${groupIndex}-${id}`,
         "aria-label": `${name} ${label}`,
       });
     return ui.div(
@@ -184,24 +184,31 @@ export function renderLimitGroups(groups, getEdits, onChange) {
       ui.div(
         { class: "limit-heading" },
         ui.span({ class: "item-name" }, name),
-        ui.span({ class: "segments" }, renderStep(-1, "−10%", "down"), renderStep(1, "+10%", "up")),
+        bounds.length > 0 &&
+          ui.span({ class: "segments" }, renderStep(-1, "−10%", "down"), renderStep(1, "+10%", "up")),
       ),
+      terms ? ui.p({ class: "note" }, terms) : null,
       bounds.map((bound, index) =>
         ui.label(
           { class: isOriginal(bound, getText(bound)) ? "bound" : "bound edited" },
           ui.span({}, bound.caption),
-          renderNumberInput(`bound-${groupIndex}-${index}`, getText(bound), (text) => moveBounds([[bound, text]]), {
-            isShare: bound.original.endsWith("%"),
-            placeholder: bound.original,
-            "aria-label": `${name}, ${bound.caption}`,
-          }),
+          renderNumberInput(
+            `${idPrefix}bound-${groupIndex}-${index}`,
+            getText(bound),
+            (text) => moveBounds([[bound, text]]),
+            {
+              isShare: bound.original.endsWith("%"),
+              placeholder: bound.original,
+              "aria-label": `${name}, ${bound.caption}`,
+            },
+          ),
         ),
       ),
     );
   };
   const elements = groups.map(renderGroup);
   return ui.div(
-    { id: "limit-groups" },
+    { id: `${idPrefix}limit-groups` },
     elements.slice(0, VISIBLE_LIMIT_GROUP_COUNT),
     groups.length > VISIBLE_LIMIT_GROUP_COUNT &&
       ui.details(

@@ -10,7 +10,7 @@ const rowIndexMaps = new WeakMap();
 
 /** Return the index of the file's row with `key`, or undefined for an added or vanished row. */
 export function findRowIndex(table, key) {
-  if (!rowIndexMaps.has(table)) rowIndexMaps.set(table, new Map(table.keys.map((each, index) => [each, index])));
+  if (!rowIndexMaps.has(table)) rowIndexMaps.set(table, new Map(table.keys.map((rowKey, index) => [rowKey, index])));
   return rowIndexMaps.get(table).get(key);
 }
 
@@ -42,6 +42,25 @@ export function setRowState(store, key, isUsed) {
   editRows(store, [[key, { state: store.document.rows[key]?.state ? null : state }]]);
 }
 
+/** Remove an added column with its cells. */
+function removeColumn(store, heading) {
+  const removeCell = ([
+    key,
+    {
+      state,
+      cells: { [heading]: _, ...cells },
+    },
+  ]) => [key, { state, cells }];
+  store.updateDocument(({ added_columns: columns, rows }) => ({
+    added_columns: columns.filter((column) => column.heading !== heading),
+    rows: Object.fromEntries(
+      Object.entries(rows)
+        .map(removeCell)
+        .filter(([, { state, cells }]) => state || Object.keys(cells).length),
+    ),
+  }));
+}
+
 function formatRowLabel(table, key, edit) {
   const index = findRowIndex(table, key);
   if (index === undefined && edit.state !== "added")
@@ -53,7 +72,7 @@ function formatRowLabel(table, key, edit) {
 
 export function renderEditList(store) {
   const { table } = store;
-  const entries = Object.entries(store.document.rows).flatMap(([key, edit]) => {
+  const rowEntries = Object.entries(store.document.rows).flatMap(([key, edit]) => {
     const label = formatRowLabel(table, key, edit);
     const cells = Object.entries(edit.state === "added" ? {} : edit.cells).map(([heading, text]) => {
       const original = getOriginalText(table, key, heading);
@@ -64,12 +83,12 @@ export function renderEditList(store) {
     });
     return edit.state ? [[`${label}: ${STATE_PHRASES[edit.state]}`, [key, { state: null }]], ...cells] : cells;
   });
-  const renderEntry = ([text, reversal]) =>
-    ui.li(
-      {},
-      ui.span({ class: "item-name" }, text),
-      renderRemoveButton(`Take back: ${text}`, () => editRows(store, [reversal])),
-    );
+  const entries = [
+    ...table.added_headings.map((heading) => [`Column ${heading}: added`, () => removeColumn(store, heading)]),
+    ...rowEntries.map(([text, reversal]) => [text, () => editRows(store, [reversal])]),
+  ];
+  const renderEntry = ([text, revertEdit]) =>
+    ui.li({}, ui.span({ class: "item-name" }, text), renderRemoveButton(`Take back: ${text}`, revertEdit));
   return [
     ui.h2({}, entries.length ? `Your edits (${formatInteger(entries.length)})` : "Your edits"),
     ui.p({ class: "note" }, "Type in any cell, or paste from a spreadsheet. Your file is never changed."),

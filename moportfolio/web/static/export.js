@@ -8,9 +8,10 @@ import { EMPTY_WHAT_IF } from "#web/session.js";
 const REPORT_FORMATS = [
   ["report.html", "Report", "One page to send or print, on the portfolio that you picked"],
   ["report.xlsx", "Workbook", "The same results, for Excel"],
+  ["portfolios.csv", "All portfolios", "Every best trade-off, as CSV"],
 ];
 const INPUT_FORMATS = [
-  ["instance.xlsx", "Input as a workbook", "The projects, limits and rules, with your edits"],
+  ["instance.xlsx", "Input as a workbook", "All that was read, with your setup and edits"],
   ["instance.json", "Input as JSON", "The same, for programs"],
 ];
 
@@ -18,7 +19,7 @@ export function openExportDialog({ name: fileName, screen, session, store }) {
   const hasResult = screen === "results";
   const exportFile = async (format) => {
     dialog.close();
-    const isReport = format.startsWith("report");
+    const isReport = !format.startsWith("instance");
     showToast(
       isReport && session.isSolving ? "The file follows when the search ends, or you stop it." : "Preparing the file…",
     );

@@ -2,6 +2,7 @@
 
 import { clampNumber, formatCount, formatInteger, html, normalizeText } from "#report/dom.js";
 import { parseTypedNumber } from "#report/numbers.js";
+import { openColumnBuilder } from "#web/builders.js";
 import { listOptions, renderButton, renderSelect } from "#web/controls.js";
 import { createRowKey, editRows, renderEditList, setRowState } from "#web/edits.js";
 import { renderOutcome } from "#web/outcome.js";
@@ -144,6 +145,9 @@ export class ProjectGrid {
           (heading) => this.#setView({ searchedHeading: heading }),
         ),
         renderButton(`Add a ${this.workspace.noun}`, () => this.#addRow(), { id: "add-row" }),
+        renderButton("Add a column…", () => openColumnBuilder(this.store, (columns) => this.#addColumns(columns)), {
+          id: "add-column",
+        }),
         ui.span(
           { id: "grid-count", class: "note", role: "status" },
           this.query &&
@@ -211,12 +215,14 @@ export class ProjectGrid {
   #renderRow(index) {
     const { key, number, cells, edit, isUsed, reason } = this.#visibleRows[index];
     const { headings, numeric_headings: numericHeadings } = this.store.table;
+    const invalidCells = this.store.preview.error?.cells.filter(([row]) => row === number) ?? [];
     const renderCell = (heading, column) =>
       ui.input({
         role: "gridcell",
         value: cells[column],
         autocomplete: "off",
         class: `${numericHeadings.includes(heading) ? "number" : ""} ${edit && Object.hasOwn(edit.cells, heading) ? "edited" : ""}`,
+        "aria-invalid": invalidCells.some(([, name]) => name === heading) && "true",
         "data-column": column,
         "aria-label": `${heading}, row ${number}`,
       });
@@ -286,6 +292,14 @@ export class ProjectGrid {
       );
       event.target.focus();
     });
+  }
+
+  async #addColumns(columns) {
+    this.store.updateDocument(({ added_columns: added }) => ({ added_columns: [...added, ...columns] }));
+    await this.store.loadPreview();
+    this.#updateRows();
+    this.#redrawHeader();
+    this.#focusCell(0, this.store.table.headings.indexOf(columns[0].heading));
   }
 
   #addRow() {

@@ -1,6 +1,9 @@
+// Controls that are bound to the input options of the document.
+
 import {
   removeSeparators,
   renderButton,
+  renderCheckbox,
   renderInput,
   renderNumberField,
   renderRemoveButton,
@@ -16,6 +19,32 @@ export const bindOption = (store, name) => [
 ];
 const addOptionValue = (store, name) => (text) =>
   text && store.setOptions({ [name]: [...store.listOptionValues(name), text] });
+
+/** Return the chosen objectives, or else the file's own, as a list of [name, sense]. */
+export function listObjectives(store) {
+  const typed = ["max", "min"].flatMap((sense) => store.listOptionValues(`${sense}imize`).map((name) => [name, sense]));
+  const chosen = [...(store.document.options.objectives ?? []), ...typed];
+  return chosen.length ? chosen : (store.preview.objectives ?? []);
+}
+
+export const setObjectives = (store, objectives, otherOptions = {}) =>
+  store.setOptions({ objectives, maximize: null, minimize: null, ...otherOptions });
+
+/** A checkbox for each of `values`, which a repeatable option may list. */
+export function renderOptionFlags(store, name, values, formatLabel) {
+  const setFlag = (value, isChecked) =>
+    store.setOptions({
+      [name]: [...store.listOptionValues(name).filter((other) => other !== value), ...(isChecked ? [value] : [])],
+    });
+  return values.map((value, index) =>
+    renderCheckbox(
+      index ? `${name}-${index}` : `option-${name}`,
+      formatLabel(value),
+      store.listOptionValues(name).includes(value),
+      (isChecked) => setFlag(value, isChecked),
+    ),
+  );
+}
 
 export function renderOptionSelect(store, name, label, options) {
   const [selected, onChange] = bindOption(store, name);

@@ -2,6 +2,8 @@
 
 import { formatCount, formatInteger } from "#report/dom.js";
 import { renderButton, renderTextField } from "#web/controls.js";
+import { formatCountedOnce } from "#web/formula-builder.js";
+import { listObjectives, setObjectives } from "#web/options.js";
 import { ui } from "#web/view.js";
 
 const SUGGESTION_LABELS = {
@@ -53,6 +55,20 @@ function renderCellEditor(workspace, cells) {
   return ui.div({ id: "cell-editor", class: "controls" }, cells.map(renderCell));
 }
 
+/** Offer to replace `objective`, whose values repeat within each `group`, by a total without the repeats. */
+function renderRepetitionOffer(store, [objective, group]) {
+  const name = `${objective.replace(/[^\p{L}\d]+/gu, " ").trim()} reached`;
+  const countOnce = () =>
+    setObjectives(
+      store,
+      listObjectives(store).map(([other, sense]) => [other === objective ? name : other, sense]),
+      {
+        metric: [...store.listOptionValues("metric"), `${name} = ${formatCountedOnce(objective, group)}`],
+      },
+    );
+  return renderButton(`Count ${objective} once for each ${group}`, countOnce, { class: "suggestion" });
+}
+
 async function showResults(workspace) {
   await workspace.store.loadPreview();
   if (workspace.store.preview.error) document.getElementById("outcome")?.focus();
@@ -86,8 +102,9 @@ export function renderOutcome(workspace) {
         { id: "remedies", class: "controls" },
         !lacksObjectives && error?.resolutions.map(([label, changes]) => renderOffer(label, changes, "resolution")),
         offers.map(([name, value]) => renderOffer(SUGGESTION_LABELS[name](value), { [name]: value }, "suggestion")),
+        preview.repetitions.map((entry) => renderRepetitionOffer(workspace.store, entry)),
       ),
-      preview.skipped && ui.p({ id: "row-counts", class: "note" }, formatRowCounts(preview)),
+      preview.skipped && !workspace.isModel && ui.p({ id: "row-counts", class: "note" }, formatRowCounts(preview)),
     ),
     renderButton("Find the best trade-offs", () => showResults(workspace), {
       id: "confirm-options",

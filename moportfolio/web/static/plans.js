@@ -98,7 +98,7 @@ async function openPlanDialog(session) {
   openFormDialog("plan-dialog", "Adopted plans", initial, ({ before, after }, update, close) => [
     ui.p({ class: "note" }, "Each plan's totals are at today's amounts."),
     renderTable("plan-table", {
-      header: ["Plan", "Adopted", "Limits and rules", "Projects", ...comparison.columns],
+      header: ["Plan", "Adopted", "Limits and rules", "Chosen", ...comparison.columns],
       numeric: [false, false, false],
       rows: plans.map((plan, index) => [
         [plan.name, plan.name === currentName && html.small({}, "today's plan")],

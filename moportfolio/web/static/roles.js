@@ -11,12 +11,27 @@ const ROLE_LABELS = {
   today: "Marks today's plan",
   must: "Must be in or out",
   probability: "Chance of success",
+  "if succeeds": "Stage gate: only if these succeed",
+  "min funding": "Least share of funding",
+  "fixed amount": "Does not scale with the quantity",
+  "selects projects": "Category",
+  tags: "Several categories in a cell",
   period: "Period of the row",
   "per period": "Amount for each period",
   "per project": "Amount for the whole project",
 };
 const UNIQUE_ROLES = ["id", "name", "option", "today"];
-const PLAN_ROLE = /start|end$|duration|lag|after|period|per project/;
+// A role belongs to the first group whose pattern it matches.
+/** @type {[string, RegExp][]} */
+const ROLE_GROUPS = [
+  ["Basics", /^(data|id|name|option|today|tags)$/],
+  ["Timing of an amount", /^(moves|every|fixed years|until|by start)/],
+  ["Schedule", /start|end$|duration|lag|after|period|per project/],
+  ["Quantities", /quantity|funding|fixed/],
+  ["Uncertainty", /probability|risk/],
+  ["Rules", /./],
+];
+const PLAN_GROUPS = ["Timing of an amount", "Schedule"];
 // Input options that give a column a role, as a remedy or the command line may have set them.
 const ROLE_OPTIONS = { id: "id", option: "option_column", today: "current" };
 
@@ -39,7 +54,9 @@ function setRole(store, heading, role) {
 function listRoleGroups({ preview, document, table }, heading) {
   const { role_keywords: keywords, columns, objectives = [] } = preview;
   if (!keywords) return [["Roles", ["id", "today"]]];
-  const groups = [["Roles", keywords.filter((role) => columns.periods.length > 0 || !PLAN_ROLE.test(role))]];
+  const groups = [...Map.groupBy(keywords, (role) => ROLE_GROUPS.find(([, pattern]) => pattern.test(role))[0])].filter(
+    ([label]) => columns.periods.length > 0 || !PLAN_GROUPS.includes(label),
+  );
   if (!table.numeric_headings.includes(heading)) return groups;
   const cost = document.options.cost ?? "cost";
   const summed = [

@@ -15,9 +15,10 @@ import {
   storeTabState,
 } from "#web/api.js";
 import { renderGroupSelect, renderPriorityControls } from "#web/board.js";
-import { matchRow, ORIGINAL_NAME, renderChangeBanner } from "#web/comparison.js";
+import { matchRow, renderChangeBanner } from "#web/comparison.js";
 import { hideToast, renderButton, showToast } from "#web/controls.js";
 import { renderPlanActions } from "#web/plans.js";
+import { References } from "#web/references.js";
 import { renderProjectActions, renderSidebar } from "#web/sidebar.js";
 import { renderSlot, ui, waitForPointerRelease } from "#web/view.js";
 
@@ -27,20 +28,26 @@ const MAX_HISTORY_LENGTH = 100;
 const LONGER_TIME_LIMIT_SECONDS = 60;
 let requestSequence = 0;
 
+/** The fault of a rejected edit is not in the file, which the server's message names. */
+const formatRejection = (message, fileName) =>
+  message.replace(`${fileName}: `, "").replace(/^./, (letter) => letter.toUpperCase());
+
 export class Session {
   /** @type {any} What the sidebar offers; see controls.py. */
   controls = null;
   /** @type {string | null} The progress of the running solve. */
   progressText = null;
   errorMessage = "";
-  referenceId = "original";
+  references = new References(this);
   query = "";
   limitText = "";
   isSidebarOpen = false;
   /** @type {string | null} */
   rankColumn = null;
   #remedies = [];
-  #reference = null;
+  /** @type {{result: Result, row: number} | null} The user's last pick. Without one, the best compromise is shown. */
+  #pick = null;
+  #shownRow = 0;
   #accepted;
   #abortController = new AbortController();
   #solving = Promise.resolve();
@@ -58,14 +65,14 @@ export class Session {
     this.#accepted = { history: this.history, historyIndex: this.historyIndex };
     this.page = new ResultPage(html.div({ id: "result" }), {
       hasOwnReason: true,
-      onStateChange: () => this.#storeState(),
+      onStateChange: (state) => this.#handleStateChange(state),
       renderBanner: () => renderChangeBanner(this),
       renderPortfolioActions: () => renderPlanActions(this),
       renderBoardActions: () => renderGroupSelect(this),
       renderPriorityControls: () => renderPriorityControls(this),
       renderProjectActions: (project) => renderProjectActions(this, project),
       renderRemedyAction: (text) => {
-        const remedy = this.#remedies.find((each) => each.text === text);
+        const remedy = this.#remedies.find((entry) => entry.text === text);
         const attributes = { class: "primary remedy", "aria-label": `Apply: ${text}` };
         return remedy && renderButton("Apply", () => this.applyWhatIf(remedy.what_if), attributes);
       },
@@ -86,10 +93,10 @@ export class Session {
   }
 
   get isStale() {
-    return this.shownKey !== this.#getResultKey(this.whatIf);
+    return this.shownKey !== this.getResultKey(this.whatIf);
   }
 
-  #getResultKey(whatIf) {
+  getResultKey(whatIf) {
     return formatKey([this.workspace.store.revision, whatIf]);
   }
 
@@ -141,8 +148,14 @@ export class Session {
     this.workspace.requestRedraw();
   }
 
+  #handleStateChange({ row, thresholds }) {
+    if (row !== this.#shownRow || thresholds.size) this.#pick = { result: this.page.result, row };
+    this.#shownRow = row;
+    this.#storeState();
+  }
+
   #storeState() {
-    const row = this.page.result ? this.page.state.row : this.storedRow;
+    const row = this.#pick ? this.#shownRow : this.storedRow;
     storeTabState(`${this.path}/what-if`, { ...this.#accepted, row });
   }
 
@@ -213,7 +226,7 @@ export class Session {
         // An invalid edit has no entry in the sidebar, so it must not stay under later edits.
         if (event.type === "error" && whatIf !== this.acceptedWhatIf) {
           Object.assign(this, this.#accepted);
-          showToast(event.message);
+          showToast(formatRejection(event.message, this.workspace.name));
           return this.solveWhatIf();
         }
         if (event.type === "error") throw new Error(event.message);
@@ -222,6 +235,8 @@ export class Session {
         if (result) {
           isFinished = event.is_final;
           this.#remedies = event.remedies;
+          if (!this.#pick && isFinished && this.storedRow < result.rowCount)
+            this.#pick = { result, row: this.storedRow };
           this.#showResult(result);
         }
       }
@@ -234,12 +249,12 @@ export class Session {
     }
     this.#validation.resolve(null);
     this.#setProgress(null);
-    if (isFinished) this.#loadReference();
+    if (isFinished) this.references.loadChosen();
   }
 
   #acceptWhatIf(controls) {
     if (this.controls && controls.input_digest !== this.controls.input_digest) {
-      this.#reference = null;
+      this.references.clearResult();
       this.workspace.loadFileChanges();
     }
     this.controls = controls;
@@ -258,7 +273,7 @@ export class Session {
   }
 
   /** Solve any what-if beside the current one. The server caches results, and knows when the file has changed. */
-  async loadResult(whatIf, channel, signal) {
+  async loadResult(whatIf, channel, signal = this.#abortController.signal) {
     for await (const event of this.streamEvents("solve", channel, { what_if: whatIf }, signal)) {
       if (event.type === "error") throw new Error(event.message);
       if (event.is_final) return Result.load(event.view);
@@ -266,61 +281,19 @@ export class Session {
     throw new DOMException("A newer request has replaced this one.", "AbortError");
   }
 
-  /** The what-ifs that the current one can be compared with. */
-  listReferences() {
-    const previous = this.history[this.historyIndex - 1];
-    return [
-      { id: "original", name: ORIGINAL_NAME, whatIf: EMPTY_WHAT_IF },
-      previous && { id: "previous", name: "The previous step", whatIf: previous },
-      ...this.saved.map(({ name, what_if: whatIf }) => ({ id: `saved:${name}`, name, whatIf })),
-    ].filter((entry) => entry && formatKey(entry.whatIf) !== formatKey(this.whatIf));
-  }
-
-  /** Return the chosen reference, with its `result` or `errorMessage` once that has loaded. */
-  findReference() {
-    const references = this.listReferences();
-    const entry =
-      references.find(({ id }) => id === this.referenceId) ?? references.find(({ id }) => id === "original");
-    return entry && { ...entry, ...(this.#reference?.key === this.#getResultKey(entry.whatIf) && this.#reference) };
-  }
-
-  async #loadReference() {
-    const reference = this.findReference();
-    if (!reference || reference.key) return;
-    const key = this.#getResultKey(reference.whatIf);
-    const loaded = await this.loadResult(reference.whatIf, "reference", this.#abortController.signal).then(
-      (result) => ({ result }),
-      (error) => error.name !== "AbortError" && { errorMessage: error.message },
-    );
-    await waitForPointerRelease();
-    if (!loaded || key !== this.#getResultKey(this.findReference()?.whatIf)) return;
-    this.#reference = { key, ...loaded };
-    this.redrawResult();
-  }
-
-  selectReference(id) {
-    this.referenceId = id;
-    this.redrawResult();
-    return this.#loadReference();
-  }
-
   redrawResult() {
     if (!this.isStale) this.#showResult(this.page.result);
   }
 
   #showResult(result) {
-    const { result: previous, state } = this.page;
-    // An infeasible what-if has no portfolio, so the selection carries over from the last result with one.
-    if (previous?.rowCount) this.lastSelection = { result: previous, row: state.row };
+    const previous = this.page.result;
     const selectRow = () => {
       if (!result.rowCount) return 0;
-      if (this.lastSelection) return matchRow(this.lastSelection.result, this.lastSelection.row, result);
-      return this.storedRow < result.rowCount ? this.storedRow : getDefaultRow(result);
+      return this.#pick?.result.rowCount ? matchRow(this.#pick.result, this.#pick.row, result) : getDefaultRow(result);
     };
-    this.shownKey = this.#getResultKey(this.whatIf);
-    if (formatKey(this.whatIf) === formatKey(EMPTY_WHAT_IF) && this.referenceId === "original")
-      this.#reference = { key: this.shownKey, result };
-    const reference = this.findReference();
+    this.shownKey = this.getResultKey(this.whatIf);
+    if (formatKey(this.whatIf) === formatKey(EMPTY_WHAT_IF)) this.references.storeOriginal(result);
+    const reference = this.references.findChosen();
     const { id, value } = getFocusedField().matches("#result input") ? getFocusedField() : {};
     this.page.element.classList.remove("stale");
     this.page.showResult(
@@ -328,6 +301,7 @@ export class Session {
       result === previous ? {} : { row: selectRow(), comparedRow: null, zoom: null },
       reference?.result ? reference : null,
     );
+    this.#shownRow = this.page.state.row;
     // The result's own fields are rebuilt, and one of them may be half typed.
     if (id && getFocusedField().id === id && getFocusedField().value !== value) getFocusedField().value = value;
     this.#storeState();

@@ -3,7 +3,6 @@
 import { formatInteger, html, setChildren } from "#report/dom.js";
 import { renderSentenceGroups, searchProjects } from "#report/projects.js";
 import { formatKey } from "#web/api.js";
-import { openLimitBuilder } from "#web/builders.js";
 import { openComparisonDialog } from "#web/comparison.js";
 import {
   listOptions,
@@ -11,11 +10,13 @@ import {
   renderForm,
   renderInput,
   renderLimitGroups,
+  renderNumberField,
   renderObjectiveEditor,
   renderRemoveButton,
   renderSegments,
   renderSelect,
 } from "#web/controls.js";
+import { openLimitBuilder } from "#web/limit-builder.js";
 import { EMPTY_WHAT_IF } from "#web/session.js";
 import { ui, waitForPointerRelease } from "#web/view.js";
 
@@ -27,11 +28,11 @@ const DECISIONS = [
 
 const findProjectEdit = (session, id) => session.whatIf.projects.find((entry) => entry.id === id);
 
-/** `decision` is "include", "exclude" or null. `pin` ({start, option}) narrows an inclusion. */
+/** `decision` is "include", "exclude" or null. `pin` ({start, option, quantity}) narrows an inclusion. */
 function decideProject(session, id, decision, pin = {}) {
   const others = session.whatIf.projects.filter((entry) => entry.id !== id);
   session.updateWhatIf({
-    projects: decision ? [...others, { id, decision, start: null, option: null, ...pin }] : others,
+    projects: decision ? [...others, { id, decision, start: null, option: null, quantity: null, ...pin }] : others,
   });
 }
 
@@ -58,7 +59,7 @@ function renderProjectSearch(session) {
       type: "search",
       value: session.query,
       placeholder: "Search by name",
-      "aria-label": "Project to force in or out",
+      "aria-label": `A ${session.workspace.noun} to force in or out`,
       oninput({ target }) {
         session.query = target.value;
         session.workspace.requestRedraw();
@@ -69,7 +70,7 @@ function renderProjectSearch(session) {
       matches.slice(0, MAX_SEARCH_RESULT_COUNT).map(renderMatch),
       matches.length > MAX_SEARCH_RESULT_COUNT &&
         ui.li({ class: "note" }, `${formatInteger(matches.length - MAX_SEARCH_RESULT_COUNT)} more match.`),
-      session.query !== "" && !matches.length && ui.li({ class: "note" }, "No project matches."),
+      session.query !== "" && !matches.length && ui.li({ class: "note" }, `No ${session.workspace.noun} matches.`),
     ),
   ];
 }
@@ -82,7 +83,7 @@ function renderLimitControls(session) {
     addLimit(text);
   };
   return [
-    ui.h3({}, "Move a limit"),
+    ui.h3({}, `Move a ${session.workspace.isModel ? "constraint" : "limit"}`),
     renderLimitGroups(
       session.controls.limits,
       () => session.whatIf.bounds,
@@ -186,8 +187,8 @@ export function renderProjectActions(session, project) {
   const explanation = html.div({ id: "explanation", role: "status" });
   const getDialog = () => /** @type {HTMLDialogElement} */ (document.getElementById("project-dialog"));
   const entry = findProjectEdit(session, id);
-  const pin = { start: entry?.start ?? null, option: entry?.option ?? null };
-  const choices = session.controls.choices.find((each) => each.id === id);
+  const pin = { start: entry?.start ?? null, option: entry?.option ?? null, quantity: entry?.quantity ?? null };
+  const choices = session.controls.choices.find((choice) => choice.id === id);
   const renderPin = (key, label, values) =>
     values?.length > 1 &&
     renderSelect(`pin-${key}`, label, listOptions(values, "Any"), pin[key], (value) => (pin[key] = value));
@@ -220,6 +221,14 @@ export function renderProjectActions(session, project) {
       { class: "controls project-actions" },
       renderPin("start", "Start", choices?.starts),
       renderPin("option", "Option", choices?.options),
+      choices?.has_quantity &&
+        renderNumberField(
+          "pin-quantity",
+          session.workspace.isModel ? "Value" : "Quantity",
+          pin.quantity,
+          (text) => (pin.quantity = text || null),
+          { placeholder: "Any" },
+        ),
       renderAction("Force in", "include", "primary"),
       renderAction("Force out", "exclude"),
       entry && renderAction("Leave it open", null),

@@ -1,6 +1,6 @@
 // The panels of the setup screen on the file and its rows.
 
-import { truncateText } from "#report/dom.js";
+import { formatInteger, truncateText } from "#report/dom.js";
 import { openFilterBuilder, openScoreBuilder } from "#web/builders.js";
 import { listOptions, renderButton, renderCheckbox, renderSelect, renderTextField } from "#web/controls.js";
 import { setRowState } from "#web/edits.js";
@@ -52,7 +52,12 @@ export function renderRows(workspace) {
         ),
         ui.tbody({}, preview.skipped.slice(0, VISIBLE_SKIPPED_COUNT).map(renderSkipped)),
       ),
-    ui.p({ id: "row-link" }, ui.a({ href: `#${workspace.id}/projects` }, "See, edit, skip or keep any row")),
+    ui.p(
+      { id: "row-link" },
+      preview.skipped.length > VISIBLE_SKIPPED_COUNT &&
+        `${formatInteger(preview.skipped.length - VISIBLE_SKIPPED_COUNT)} more are left out. `,
+      ui.a({ href: `#${workspace.id}/projects` }, "See, edit, skip or keep any row"),
+    ),
     renderCheckbox(
       "option-skip_incomplete",
       "Leave out projects that lack a needed number",
@@ -81,16 +86,18 @@ export function renderFile(workspace) {
         renderSelect("option-sheet", "Sheet of projects", listOptions(sheets), sheet, (name) =>
           resetChoices({ sheet: name }),
         ),
-      renderOptionSelect(store, "decimal", "Decimal mark", [
-        [null, "Detected"],
-        [".", "Point: 1,200.50"],
-        [",", "Comma: 1.200,50"],
-      ]),
-      renderOptionSelect(store, "outflows", "Spending is typed as", [
-        [null, "Detected"],
-        ["positive", "Positive amounts"],
-        ["negative", "Negative amounts"],
-      ]),
+      !workspace.isModel &&
+        renderOptionSelect(store, "decimal", "Decimal mark", [
+          [null, "Detected"],
+          [".", "Point: 1,200.50"],
+          [",", "Comma: 1.200,50"],
+        ]),
+      store.preview.role_keywords !== null &&
+        renderOptionSelect(store, "outflows", "Spending is typed as", [
+          [null, "Detected"],
+          ["positive", "Positive amounts"],
+          ["negative", "Negative amounts"],
+        ]),
       renderTextField("option-encoding", "Text encoding", ...bindOption(store, "encoding"), "Detected"),
     ),
     Object.entries(OTHER_OPTION_LABELS).map(

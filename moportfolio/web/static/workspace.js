@@ -21,7 +21,8 @@ export class Workspace {
   constructor(description) {
     this.id = description.id;
     this.name = description.name;
-    this.noun = description.is_model ? "variable" : "project";
+    this.isModel = description.is_model;
+    this.noun = this.isModel ? "variable" : "project";
     this.fileChanges = description.file_changes;
     this.initialScreen = description.is_readable ? description.draft.screen : "setup";
     this.store = new DocumentStore(description, () => this.#handleDocumentChange());
@@ -97,7 +98,7 @@ export class Workspace {
 
   #renderMasthead() {
     const { editor, screen, session } = this;
-    const labels = { setup: "Setup", projects: this.noun === "project" ? "Projects" : "Variables", results: "Results" };
+    const labels = { setup: "Setup", projects: this.isModel ? "Variables" : "Projects", results: "Results" };
     const renderTab = ([name, label]) =>
       ui.a({ id: `open-${name}`, href: `#${this.id}/${name}`, "aria-current": name === screen && "page" }, label);
     return ui.div(
