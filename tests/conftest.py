@@ -10,6 +10,9 @@ from moportfolio.cli import main
 
 # With an empty cache, tests compile the kernels that they call, and start no other process for it.
 os.environ["MOPORTFOLIO_BACKGROUND_COMPILE"] = "0"
+# Each test worker has one core. The threads of torch and BLAS would spin while they wait for more.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture
