@@ -1,6 +1,7 @@
 """The graph baselines and references against brute force, and the study that compares them."""
 
 import json
+from functools import partial
 from itertools import combinations, permutations, product
 
 import numpy as np
@@ -123,12 +124,14 @@ def test_relaxation_reaches_optimum():
 
 
 @pytest.mark.parametrize("family", ["cover", "cut", "uniform tour"])
-def test_shipped_pointer_network_beats_untrained_network(family, tmp_path):
+def test_shipped_pointer_network_beats_untrained_network(family, tmp_path, monkeypatch):
     pytest.importorskip("torch")
     from moportfolio.baselines import pointer_training
     from moportfolio.baselines.graphs import pointer
 
     problem = study.FAMILIES[family]
+    small_batch = partial(pointer_training.Settings, instances=1, samples=2)
+    monkeypatch.setattr(pointer_training, "Settings", small_batch)
     pointer_training.train(problem, file := tmp_path / "new.safetensors", steps=1)
     untrained, values = pointer.load_network(problem, file), []
     for seed in range(6):
