@@ -128,7 +128,7 @@ def _sum_magnitudes(amount: object) -> Number:
         return max(map(_sum_magnitudes, amount.get("scenarios") or amount.values()))
     if isinstance(amount, list):
         return sum(map(_sum_magnitudes, amount))
-    return abs(amount) if is_number(amount) else 0
+    return max(amount, -amount) if is_number(amount) else 0
 
 
 def round_up_bound(value: Number) -> Number:
