@@ -63,10 +63,18 @@ def url(tmp_path_factory):
         yield url
 
 
-@pytest.fixture
-def page(browser, url):
+@pytest.fixture(scope="module")
+def shared_page(browser, url):
     with open_application(browser, url) as opened:
         yield opened
+
+
+@pytest.fixture
+def page(shared_page):
+    """The start screen. Each test uploads a file of its own, so they can share a tab."""
+    shared_page.evaluate("location.hash = 'start'")
+    wait_for_element(shared_page, "body[data-screen=start] #drop-zone")
+    return shared_page
 
 
 def set_up_town(page, name, rows=ROWS):
@@ -340,6 +348,7 @@ def test_unfinished_setup_survives_back_reload_and_new_tab(page, url):
     enter_text(other, "#option-max_projects", 2)
     select_label(page, "#add-objective", "benefit")
     assert [page.input_value(f"#option-{x}") for x in ("budget", "max_projects")] == ["77", "2"]
+    other.close()
 
 
 def test_start_screen_downloads_template_and_names_pdf(page, tmp_path):

@@ -157,7 +157,8 @@ export function renderObjectiveEditor(objectives, offered, onChange, minCount) {
 export function renderLimitGroups(groups, getEdits, onChange, idPrefix = "") {
   const isSame = (first, second) => first.limit === second.limit && first.side === second.side;
   const getText = (bound) => getEdits().find((edit) => isSame(edit, bound))?.value ?? bound.original;
-  const isOriginal = (bound, text) => parseTypedNumber(text)?.text === parseTypedNumber(bound.original).text;
+  const isOriginal = (bound, text) =>
+    text === bound.original || parseTypedNumber(text)?.text === parseTypedNumber(bound.original).text;
   const moveBounds = (changes) =>
     onChange([
       ...getEdits().filter((edit) => !changes.some(([bound]) => isSame(edit, bound))),
