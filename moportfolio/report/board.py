@@ -21,14 +21,15 @@ from moportfolio.core.text import format_count
 from moportfolio.portfolio.model.columns import Column, combine_columns
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.results.verification import compute_limit_fractions
-from moportfolio.report import change_text, tables, text
-from moportfolio.report.tables import Cell, HighlightedPortfolio, Table
+from moportfolio.report import change_text, highlights, tables, text
+from moportfolio.report.highlights import HighlightedPortfolio
+from moportfolio.report.tables import Cell, Table
 from moportfolio.report.units import format_heading
 
 
 def get_chosen(decision: Decision) -> HighlightedPortfolio | None:
     """Return the portfolio that the user chose, or else the best compromise."""
-    featured = {entry.mark: entry for entry in tables.list_featured(decision)}
+    featured = {entry.mark: entry for entry in highlights.list_featured(decision)}
     mark = decision.chosen or (decision.recommended.letter if decision.recommended else None)
     if mark in ALTERNATIVE_MARKS:  # An alternative that equals the previous one is not listed.
         marks = ALTERNATIVE_MARKS[ALTERNATIVE_MARKS.index(mark) :: -1]
@@ -38,7 +39,7 @@ def get_chosen(decision: Decision) -> HighlightedPortfolio | None:
 
 def list_trade_off_references(decision: Decision) -> list[HighlightedPortfolio]:
     """Return the most valuable shortlist entry, and then what that one is compared with."""
-    instance, entries = decision.front.instance, tables.list_shortlisted(decision)
+    instance, entries = decision.front.instance, highlights.list_shortlisted(decision)
     index = list(instance.objectives).index(get_value_objective(instance))
     letter = decision.recommended and decision.recommended.letter
     entries.sort(key=lambda entry: -entry.portfolio.gains[index])
@@ -110,7 +111,7 @@ def build_comparison_table(decision: Decision, chosen: HighlightedPortfolio) -> 
         for name, column in instance.columns.items()
     ]
     bits = np.stack([portfolio.bits for portfolio in portfolios])
-    totals += tables.list_ratio_cells(decision, bits)
+    totals += highlights.list_ratio_cells(decision, bits)
     totals.append((f"{text.get_item_noun(instance)}s", [len(x.projects) for x in portfolios]))
     if not plan:
         return Table(["Total", "This plan"], [[name, *values] for name, values in totals])

@@ -10,7 +10,7 @@ from moportfolio.core.bitsets import count_set_bits
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.results.verification import compute_exact_totals
 from moportfolio.portfolio.writers.selection_text import iterate_selection_texts
-from moportfolio.report import tables, text
+from moportfolio.report import highlights, tables, text
 from moportfolio.report.tables import Cell, Table
 
 # Past this much text, most portfolios are given by how they differ from one listed in full.
@@ -54,7 +54,7 @@ def build_portfolio_table(decision: Decision) -> Table:
         *map(tables.convert_units, totals, columns, strict=True),
         counts.tolist(),
     ]
-    for name, ratios in tables.list_ratio_cells(decision, bits):
+    for name, ratios in highlights.list_ratio_cells(decision, bits):
         header.append(name)
         cells.append(ratios)
     if decision.current:
@@ -78,7 +78,7 @@ def build_portfolio_table(decision: Decision) -> Table:
 def _sample_rows(decision: Decision, max_count: int, label_length: float) -> np.ndarray:
     """A sparser sample has larger differences, so the length of its text is measured again."""
     while True:
-        rows = tables.sample_rows(decision, max_count)
+        rows = highlights.sample_rows(decision, max_count)
         _, added, removed = _compute_differences(decision, rows)
         excess = count_set_bits(added | removed).sum() * label_length / MAX_CHARACTER_COUNT
         if excess <= 1 or max_count <= 2:

@@ -7,7 +7,7 @@ import numpy as np
 from moportfolio.analysis.decision import Decision
 from moportfolio.analysis.portfolios import list_project_columns
 from moportfolio.portfolio.model.instance import Instance
-from moportfolio.report import board, project_text, tables, text
+from moportfolio.report import board, project_tables, project_text, tables, text
 from moportfolio.report.series import encode_series
 from moportfolio.report.units import get_unit
 
@@ -29,7 +29,7 @@ def build_project_view(decision: Decision) -> dict[str, Any]:
                 if any(get_unit(instance, name))
                 else list(map(tables.format_cell, cells)),
             }
-            for name, cells in tables.list_project_amounts(decision)
+            for name, cells in project_tables.list_project_amounts(decision)
         ],
         "text_columns": list_text_columns(instance),
     }

@@ -6,7 +6,7 @@ from typing import Any
 from moportfolio.analysis.decision import Decision
 from moportfolio.analysis.risk import RiskProfile
 from moportfolio.portfolio.model.instance import Instance
-from moportfolio.report import risk_text, tables, text
+from moportfolio.report import highlights, risk_text, tables, text
 from moportfolio.report.sheets import PRIMARY_COLOR, WorkbookWriter, build_axis_options
 from moportfolio.report.tables import Table
 
@@ -22,8 +22,8 @@ def add_risk_sheet(writer: WorkbookWriter, decision: Decision) -> None:
     sheet = writer.add_worksheet("Outcomes")
     sheet.set_column(0, 0, 42)
     sheet.set_column(1, 8, 16)
-    row = writer.write_table(sheet, 0, tables.build_outcome_table(decision)) + 1
-    if (overruns := tables.build_overrun_table(decision)).rows:
+    row = writer.write_table(sheet, 0, highlights.build_outcome_table(decision)) + 1
+    if (overruns := highlights.build_overrun_table(decision)).rows:
         row = writer.write_table(sheet, row, overruns) + 1
     for entry, portfolio_profiles in zip(decision.shortlist, profiles, strict=True):
         for profile in portfolio_profiles:

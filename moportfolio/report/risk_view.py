@@ -7,7 +7,7 @@ import numpy as np
 
 from moportfolio.analysis.decision import Decision
 from moportfolio.analysis.risk import compute_outcome_statistics, compute_risk_profiles
-from moportfolio.report import risk_text, tables, text
+from moportfolio.report import highlights, risk_text, tables, text
 from moportfolio.report.series import encode_floats
 from moportfolio.report.units import get_unit
 
@@ -54,7 +54,7 @@ def build_risk_view(
     ]
     return {
         "sentences": risk_text.list_risk_sentences(decision),
-        "overruns": tables.encode_table(tables.build_overrun_table(decision)),
+        "overruns": tables.encode_table(highlights.build_overrun_table(decision)),
         "profiles": views,
         "chances": chances,
     }

@@ -20,13 +20,23 @@ from moportfolio.formats.values import format_cell
 from moportfolio.portfolio.model.instance import Instance, Limit
 from moportfolio.portfolio.results.totals import compute_exact_totals
 from moportfolio.portfolio.results.verification import find_violated_conditions
-from moportfolio.report import board, change_text, project_text, risk_view, tables, text
+from moportfolio.report import (
+    board,
+    change_text,
+    highlights,
+    input_tables,
+    project_text,
+    risk_view,
+    tables,
+    text,
+)
 from moportfolio.report.details import build_detail_view
 from moportfolio.report.graph import build_link_graph
+from moportfolio.report.highlights import HighlightedPortfolio
 from moportfolio.report.project_view import build_amount_views, build_project_view
 from moportfolio.report.schedule_view import build_schedule_view, build_variable_view
 from moportfolio.report.series import encode_limit_series, encode_series
-from moportfolio.report.tables import HighlightedPortfolio, Table, encode_table
+from moportfolio.report.tables import Table, encode_table
 from moportfolio.report.units import Unit, get_unit
 
 # Past either of these the front is sampled, so that the page stays small and opens at once.
@@ -38,7 +48,7 @@ MAX_LIMIT_COUNT = 2000  # a model file may have 200,000
 def build_view(decision: Decision, max_row_count: int) -> dict[str, Any]:
     """Return the view of `decision`, with at most about `max_row_count` rows of its front."""
     front, instance = decision.front, decision.front.instance
-    featured = tables.list_featured(decision)
+    featured = highlights.list_featured(decision)
     alternatives = [entry for entry in featured if entry.row is None]
     row_width = front.bits.shape[1] * front.bits.itemsize
     series_count = len(instance.columns) + len(instance.limits[:MAX_LIMIT_COUNT])
@@ -46,7 +56,7 @@ def build_view(decision: Decision, max_row_count: int) -> dict[str, Any]:
     series_count += MAX_COLUMN_COUNT * sum(len(x.members) for x in decision.groupings)
     if list_profiled_columns(instance):
         max_row_count = min(max_row_count, risk_view.MAX_ROW_COUNT)
-    rows = tables.sample_rows(
+    rows = highlights.sample_rows(
         decision,
         min(max_row_count, MAX_SELECTION_BYTES // row_width, MAX_TOTAL_COUNT // series_count),
     )
@@ -84,7 +94,7 @@ def build_view(decision: Decision, max_row_count: int) -> dict[str, Any]:
         "columns": _build_column_views(instance, bits),
         "ratios": [
             {"name": name, "texts": list(map(tables.format_cell, cells))}
-            for name, cells in tables.list_ratio_cells(decision, bits)
+            for name, cells in highlights.list_ratio_cells(decision, bits)
         ],
         "limits": _build_limit_views(instance, bits, len(rows)),
         "featured": featured_views,
@@ -98,20 +108,20 @@ def build_view(decision: Decision, max_row_count: int) -> dict[str, Any]:
         "today": decision.current
         and {
             "sentences": change_text.list_current_plan_sentences(decision),
-            "recovery": encode_table(tables.build_recovery_table(decision)),
+            "recovery": encode_table(highlights.build_recovery_table(decision)),
         },
         "graph": build_link_graph(instance),
         "tables": {
             "limits": _encode_limit_table(decision),
-            "rules": encode_table(tables.build_rule_table(instance)),
-            "skipped": encode_table(tables.build_skipped_table(instance)),
-            "record": encode_table(tables.build_record_table(decision, names_options=False)),
+            "rules": encode_table(input_tables.build_rule_table(instance)),
+            "skipped": encode_table(input_tables.build_skipped_table(instance)),
+            "record": encode_table(input_tables.build_record_table(decision, names_options=False)),
         },
     }
 
 
 def _encode_limit_table(decision: Decision) -> dict[str, Any]:
-    header, rows = tables.build_limit_table(decision)
+    header, rows = input_tables.build_limit_table(decision)
     if len(rows) > MAX_LIMIT_COUNT:
         note = f"and {len(rows) - MAX_LIMIT_COUNT:,} more, which the workbook lists"
         rows = [*rows[:MAX_LIMIT_COUNT], [note, *[None] * (len(header) - 1)]]

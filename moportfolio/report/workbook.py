@@ -10,10 +10,12 @@ from moportfolio.portfolio.results.front import Front
 from moportfolio.report import (
     board,
     change_text,
+    highlights,
+    input_tables,
     priority_view,
+    project_tables,
     project_text,
     risk_text,
-    tables,
     text,
 )
 from moportfolio.report.board_sheet import add_board_sheet
@@ -65,26 +67,26 @@ def render_workbook(decision: Decision) -> bytes:
         summary.write_table(priority_view.build_level_table(ranking))
         writer.add_table("Priority list", priority_view.build_order_table(ranking))
     for number, grouping in enumerate(decision.groupings if decision.shortlist else (), 1):
-        table = board.build_group_table(instance, grouping, tables.list_featured(decision))
+        table = board.build_group_table(instance, grouping, highlights.list_featured(decision))
         writer.add_table("Groups" + f" ({number})" * (number > 1), table)
-    writer.add_table("Projects", tables.build_project_table(decision))
-    writer.add_table("What if", tables.build_forcing_table(decision), "wrapped")
-    for entry in tables.list_featured(decision) if instance.periods else ():
+    writer.add_table("Projects", project_tables.build_project_table(decision))
+    writer.add_table("What if", project_tables.build_forcing_table(decision), "wrapped")
+    for entry in highlights.list_featured(decision) if instance.periods else ():
         if entry.mark != "Today" and (schedule := build_schedule(instance, entry.bits)):
             add_schedule_sheets(writer, instance, entry.mark, schedule)
-    for entry in tables.list_featured(decision):
+    for entry in highlights.list_featured(decision):
         _add_detail_sheet(writer, instance, entry)
     add_risk_sheet(writer, decision)
-    writer.add_table("Limits", tables.build_limit_table(decision))
-    writer.add_table("Rules", tables.build_rule_table(instance), "wrapped")
-    writer.add_table("Links", tables.build_link_table(instance, MAX_LINK_COUNT))
-    writer.add_table("Skipped rows", tables.build_skipped_table(instance))
-    writer.add_table("Record", tables.build_record_table(decision), "wrapped")
+    writer.add_table("Limits", input_tables.build_limit_table(decision))
+    writer.add_table("Rules", input_tables.build_rule_table(instance), "wrapped")
+    writer.add_table("Links", input_tables.build_link_table(instance, MAX_LINK_COUNT))
+    writer.add_table("Skipped rows", input_tables.build_skipped_table(instance))
+    writer.add_table("Record", input_tables.build_record_table(decision), "wrapped")
     return writer.to_bytes()
 
 
 def _add_detail_sheet(
-    writer: WorkbookWriter, instance: Instance, entry: tables.HighlightedPortfolio
+    writer: WorkbookWriter, instance: Instance, entry: highlights.HighlightedPortfolio
 ) -> None:
     """Add the portfolio's sources and uses, cells and baselines, if it has any."""
     if details := list_details(instance, entry.bits) + list_baseline_details(instance, entry.bits):
@@ -121,7 +123,7 @@ class _SummarySheet(SheetFlow):
             self.write_heading(heading)
             self.write_paragraphs(items)
         markers = []
-        if shortlisted := tables.list_shortlisted(decision):
+        if shortlisted := highlights.list_shortlisted(decision):
             self.write_heading("Shortlist")
             if len(shortlisted) > 1:
                 self.write_paragraphs(["Better and worse are against the row above."])
@@ -133,9 +135,9 @@ class _SummarySheet(SheetFlow):
         if decision.current:
             self.write_heading("Today's plan")
             self.write_paragraphs(change_text.list_current_plan_sentences(decision))
-            alternatives = tables.list_current_alternatives(decision)
+            alternatives = highlights.list_current_alternatives(decision)
             markers += self._write_totals(front, alternatives, ACCENT_COLOR)
-            if len((recovery := tables.build_recovery_table(decision)).rows) > 1:
+            if len((recovery := highlights.build_recovery_table(decision)).rows) > 1:
                 self.write_heading("What each further change recovers")
                 self.row = self.writer.write_table(self.sheet, self.row, recovery)
         if point_count:
@@ -147,10 +149,10 @@ class _SummarySheet(SheetFlow):
             self.write_paragraphs([project_text.format_core_index_meaning(decision)])
 
     def _write_totals(
-        self, front: Front, portfolios: Sequence[tables.HighlightedPortfolio], color: str
+        self, front: Front, portfolios: Sequence[highlights.HighlightedPortfolio], color: str
     ) -> list[tuple[int, str]]:
         """Return each portfolio's row index, with its colour in the chart."""
-        header, rows = tables.build_totals_table(front.instance, portfolios)
+        header, rows = highlights.build_totals_table(front.instance, portfolios)
         table = Table(header[:MAX_COLUMN_COUNT], [row[:MAX_COLUMN_COUNT] for row in rows])
         first_row = self.row + 1
         self.row = self.writer.write_table(self.sheet, self.row, table, "wrapped")

@@ -5,7 +5,7 @@ from moportfolio.cli.rendering.plot import LETTER_STYLE
 from moportfolio.cli.rendering.terminal import Screen
 from moportfolio.core.status import Status
 from moportfolio.core.text import format_count
-from moportfolio.report import change_text, project_text, tables, text
+from moportfolio.report import change_text, highlights, project_tables, project_text, text
 lazy from moportfolio.analysis.decision import Decision
 
 _MAX_CHANGE_TEXT_LENGTH = 160
@@ -47,7 +47,7 @@ def print_core(decision: Decision, screen: Screen) -> None:
     screen.print()
     screen.print_paragraph(f"{scope}:")
     names, members = text.get_display_names(instance), {role: list[str]() for role in _ROLE_LABELS}
-    for index in tables.get_project_order(decision):
+    for index in project_tables.get_project_order(decision):
         project = instance.ids[index]
         starts = project_text.format_start_range(decision, project)
         members[core.roles[index]].append(
@@ -78,7 +78,10 @@ def print_current_plan(decision: Decision, screen: Screen) -> None:
     )
     for sentence in change_text.list_current_plan_sentences(decision):
         screen.print_item(sentence)
-    if len((recovery := tables.build_recovery_table(decision, _MAX_CHANGE_TEXT_LENGTH)).rows) > 1:
+    if (
+        len((recovery := highlights.build_recovery_table(decision, _MAX_CHANGE_TEXT_LENGTH)).rows)
+        > 1
+    ):
         screen.print()
         screen.print_paragraph("What each further change recovers:")
         screen.print_table(recovery)

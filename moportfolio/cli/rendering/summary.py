@@ -18,8 +18,9 @@ from moportfolio.core.text import format_duration
 from moportfolio.portfolio.results.distributions import PERCENTILES
 from moportfolio.report import board, risk_text, text
 from moportfolio.report.details import list_baseline_details, list_details
+from moportfolio.report.highlights import list_ratio_cells
 from moportfolio.report.schedule_tables import build_budget_table
-from moportfolio.report.tables import Cell, Table, list_ratio_cells, round_cell
+from moportfolio.report.tables import Cell, Table, round_cell
 from moportfolio.report.units import format_heading
 lazy from moportfolio.analysis.decision import Decision
 lazy from moportfolio.portfolio.results.front import Front

@@ -6,7 +6,7 @@ import pytest
 
 import moportfolio as mp
 from moportfolio.analysis.schedule import build_schedule
-from moportfolio.report import change_text, tables
+from moportfolio.report import change_text, highlights
 from moportfolio.report.schedule_tables import build_budget_table
 
 OPTIONS = [{"id": "full", "cost": 800, "value": 9}, {"id": "half", "cost": 500, "value": 5}]
@@ -36,7 +36,7 @@ def test_change_list_counts_moved_and_resized_project_once(front):
     change = decision.current.recovery[0].change
     expected = "resizes dam from full in 2027 to half in 2028"
     assert change_text.format_changed_projects(front.instance, change) == expected
-    assert tables.build_recovery_table(decision, 10).rows[0][-1] == "Resizes 1 project"
+    assert highlights.build_recovery_table(decision, 10).rows[0][-1] == "Resizes 1 project"
 
 
 def test_notebook_table_shortens_discounted_total(front):

@@ -1,7 +1,7 @@
 """The sentences that the terminal and the reports share."""
 
 import moportfolio as mp
-from moportfolio.report import change_text, project_text, tables, text
+from moportfolio.report import change_text, highlights, project_text, text
 
 
 def solve_and_decide(projects, current=None, **document):
@@ -23,7 +23,7 @@ def test_text_formats_counts_as_projects_and_states_small_spend():
     projects = [{"id": f"p{cost}", "value": cost, "cost": cost} for cost in (10, 9, 900)]
     projects[1]["value"], projects[2]["value"] = 1000, 500
     decision = solve_and_decide(projects, objectives={"value": "max", "count": "min"}, budget=919)
-    first, *_, last = tables.list_shortlisted(decision)
+    first, *_, last = highlights.list_shortlisted(decision)
     assert (first.notes, last.notes) == ([], ["It uses under 1% of the budget."])
     assert last.label == "Fewest projects"
     assert change_text.format_effect(decision.front.instance, last.change) == (
