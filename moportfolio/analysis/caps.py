@@ -79,10 +79,16 @@ def _list_capped_columns(instance: Instance) -> list[str]:
 
 
 def _list_caps(instance: Instance) -> list[Limit]:
+    """A sparse row has no column, like a count, but is neither a count nor a budget."""
+    entries = enumerate(instance.document.get("limits", ()))
+    sparse_locations = {("limits", index) for index, entry in entries if "coefficients" in entry}
     return [
         limit
         for limit in instance.limits
-        if limit.max is not None and limit.measure == "total" and not limit.is_funding
+        if limit.max is not None
+        and limit.measure == "total"
+        and not limit.is_funding
+        and limit.location not in sparse_locations
     ]
 
 

@@ -31,8 +31,9 @@ from moportfolio.portfolio.model.instance import validate_has_amounts
 from moportfolio.portfolio.results.distributions import Distributions
 from moportfolio.portfolio.results.front import Front
 
-# The solves of a report get as long as the solve took, within these bounds, or else this share.
-MIN_FORCING_SECONDS, MAX_FORCING_SECONDS, FORCING_TIME_SHARE = 0.2, 0.5, 0.1
+# The time for a report's solves. It grows to this share of a long solve's time.
+MIN_FORCING_SECONDS, MAX_FORCING_SECONDS, MIN_LIST_SECONDS, SOLVE_TIME_SHARE = 0.1, 0.4, 0.5, 0.1
+LIST_TOLERANCE = 0.005
 STABILITY_TIME_SHARE = 0.2
 CHOSEN_LABEL = "chosen"
 ALTERNATIVE_MARKS = ("Today", "Fit", "Better", "Nearest", "Ranked")
@@ -90,22 +91,29 @@ class Decision:
 
     def get_priority_list(self) -> PriorityList | None:
         """Return `priority_list`, or else a quick one for the default levels of any budget."""
+        return self.priority_list or self._default_priority_list
+
+    @cached_property
+    def _default_priority_list(self) -> PriorityList | None:
         instance = self.front.instance
-        if self.priority_list or not (self.shortlist and list_budget_columns(instance)):
-            return self.priority_list
         if (
-            instance.objectives[get_value_objective(instance)] != "max"
+            not (self.shortlist and list_budget_columns(instance))
+            or instance.objectives[get_value_objective(instance)] != "max"
             or instance.variables.has_increments
         ):
             return None
-        seconds = 2 * self._compute_report_seconds()
-        found = rank(instance, time_limit=seconds, seed=instance.seed, threads=1)
+        found = rank(
+            instance,
+            time_limit=max(MIN_LIST_SECONDS, 2 * self._compute_solve_time_share()),
+            tolerance=LIST_TOLERANCE,
+            seed=instance.seed,
+            threads=1,
+            front=self.front,
+        )
         return found if any(level.portfolio for level in found.levels) else None
 
-    def _compute_report_seconds(self) -> float:
-        seconds = sum(stage.seconds for stage in self.front.stages)
-        bounded_seconds = min(MAX_FORCING_SECONDS, seconds)
-        return max(MIN_FORCING_SECONDS, bounded_seconds, FORCING_TIME_SHARE * seconds)
+    def _compute_solve_time_share(self) -> float:
+        return SOLVE_TIME_SHARE * sum(stage.seconds for stage in self.front.stages)
 
     @cached_property
     def forcing_costs(self) -> dict[str, tuple[ForcingCost, ...]]:
@@ -113,9 +121,10 @@ class Decision:
 
         Projects that the time budget does not reach are missing.
         """
-        deadline = Deadline(self._compute_report_seconds())
+        min_seconds = max(MIN_FORCING_SECONDS, self._compute_solve_time_share())
+        deadline = Deadline(max(min_seconds, MAX_FORCING_SECONDS))
         with deadline.catch_interrupt():
-            return compute_forcing_costs(self.core, deadline)
+            return compute_forcing_costs(self.core, deadline, min_seconds)
 
     @cached_property
     def distributions(self) -> Distributions:

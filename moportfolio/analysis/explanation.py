@@ -196,7 +196,8 @@ def find_project_index(instance: Instance, project: str) -> int:
     if project in instance.source.incomplete:
         raise InputError(f"{quote_text(project)} was left out as incomplete. Fill in its cells.")
     advice = format_suggestion(project, (*instance.ids, *instance.names))
-    raise InputError(f"No project has the id or name {quote_text(project)}.{advice}")
+    subject = "variable has the name" if instance.is_model else "project has the id or name"
+    raise InputError(f"No {subject} {quote_text(project)}.{advice}")
 
 
 def _sum_stage_seconds(front: Front) -> float:

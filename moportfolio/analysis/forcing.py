@@ -77,8 +77,13 @@ def get_best_portfolio(front: Front) -> PortfolioRecord:
     return describe_portfolio(front.instance, front.bits[front.gains[:, index].argmax()])
 
 
-def compute_forcing_costs(core: Core, deadline: Deadline) -> dict[str, tuple[ForcingCost, ...]]:
-    """Return `Decision.forcing_costs`; projects that are out come first."""
+def compute_forcing_costs(
+    core: Core, deadline: Deadline, min_seconds: float
+) -> dict[str, tuple[ForcingCost, ...]]:
+    """Return `Decision.forcing_costs`; projects that are out come first.
+
+    After `min_seconds`, it continues only at a rate that answers half of all questions in time.
+    """
     front, instance = core.front, core.front.instance
     if not len(front):
         return {}
@@ -87,7 +92,11 @@ def compute_forcing_costs(core: Core, deadline: Deadline) -> dict[str, tuple[For
     batch_size = len(questions) if len(questions) <= MAX_JOINT_QUESTION_COUNT else 1
     answers: dict[_Question, ForcingCost] = {}
     pending, min_share = questions[::-1], INITIAL_TIME_SHARE
+    total_seconds = deadline.get_remaining_seconds()
     while pending and not deadline.is_expired():
+        elapsed = total_seconds - deadline.get_remaining_seconds()
+        if elapsed > min_seconds and 2 * len(answers) / len(questions) < elapsed / total_seconds:
+            break
         batch = pending[-batch_size:]
         share = max(min_share, 1 / len(pending) if batch_size == 1 else 0.5)
         result = _solve_disjunction(instance, best, batch, create_partial_deadline(deadline, share))

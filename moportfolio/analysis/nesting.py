@@ -20,6 +20,8 @@ from moportfolio.portfolio.results.verification import (
 
 # A joint problem this small is solved sooner than further chains are built.
 _SMALL_JOINT_VARIABLE_COUNT = 400
+# With little time, one finished chain is worth more than several whose queries all time out.
+_CHAIN_TIME_SHARE, _MIN_CHAIN_SECONDS, _MIN_QUERY_SECONDS = 0.3, 0.5, 0.08
 
 
 class NestingSolver:
@@ -52,21 +54,23 @@ class NestingSolver:
         is_joint = has_joint_model(self._levels, self._objective)
         is_small = is_joint and self._free.size <= _SMALL_JOINT_VARIABLE_COUNT
         pivots = range(1 if is_small else len(self._levels))
-        chain_deadline = create_partial_deadline(deadline, 0.3)
+        chain_deadline = _create_step_deadline(deadline, _CHAIN_TIME_SHARE, _MIN_CHAIN_SECONDS)
+        min_seconds = _MIN_QUERY_SECONDS * (len(self._levels) - 1)
         for pivot in pivots:
             share = 1 / (len(pivots) - pivot)
-            self._offer(self._build_chain(pivot, create_partial_deadline(chain_deadline, share)))
-        if self.best is not None:
-            if is_free_proven and self._sum_gains(self.best) == self._sum_gains(self._free):
-                return True
-            if is_good_enough(self.best) or deadline.is_expired():
-                return False
+            pivot_deadline = _create_step_deadline(chain_deadline, share, min_seconds)
+            self._update_best(self._build_chain(pivot, pivot_deadline))
+            if self.best is not None:
+                if is_free_proven and self._sum_gains(self.best) == self._sum_gains(self._free):
+                    return True
+                if is_good_enough(self.best) or deadline.is_expired():
+                    return False
         if not is_joint:
             return is_free_proven and self._branch_on_nesting(deadline)
         found, is_proven, self.bound = solve_joint_model(
             self._levels, self._objective, self.best, solve_instance
         )
-        self._offer(found)
+        self._update_best(found)
         return is_proven
 
     def _build_chain(self, pivot: int, deadline: Deadline) -> np.ndarray | None:
@@ -93,7 +97,7 @@ class NestingSolver:
         while heap and (self.best is None or -heap[0][0] > self._sum_gains(self.best)):
             _, _, selections, fixings = heapq.heappop(heap)
             if not len(violations := np.argwhere(_find_nesting_violations(selections))):
-                self._offer(selections)
+                self._update_best(selections)
                 continue
             amounts = np.abs(self._objective.column.linear_coefficients[violations[:, 1]])
             level, variable = violations[amounts.argmax()]
@@ -139,11 +143,17 @@ class NestingSolver:
         total = sum(compute_exact_totals(self._levels[0], [column], bits)[0].tolist())
         return int(total if self._objective.sense == "max" else -total)
 
-    def _offer(self, selections: np.ndarray | None) -> None:
+    def _update_best(self, selections: np.ndarray | None) -> None:
         if selections is not None and (
             self.best is None or self._sum_gains(selections) > self._sum_gains(self.best)
         ):
             self.best = selections
+
+
+def _create_step_deadline(deadline: Deadline, share: float, min_seconds: float) -> Deadline:
+    """Return a deadline after `share` of the remaining time, or `min_seconds` if that is longer."""
+    remaining_seconds = max(min_seconds, deadline.get_remaining_seconds())
+    return create_partial_deadline(deadline, max(share, min_seconds / remaining_seconds))
 
 
 def _find_nesting_violations(selections: np.ndarray) -> np.ndarray:

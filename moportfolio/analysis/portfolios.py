@@ -18,6 +18,7 @@ from moportfolio.portfolio.schema.defaults import CHANGES, COUNT
 
 type ProjectSchedule = dict[str, dict[str, Any]]  # id to its "option" and "start"
 
+_MAX_LABEL_LENGTH = 40
 _EXACT_CONTEXT = Context(prec=MAX_PREC)
 _BATCH_ROW_COUNT = 255  # the counts of a batch fit a byte, and bytes add fastest
 
@@ -161,6 +162,15 @@ def get_counted_noun(instance: Instance, name: str) -> str | None:
     return "project" if name == COUNT else None
 
 
+def get_column_label(instance: Instance, name: str) -> str:
+    """Return `name` for sentences: a long heading loses its trailing remarks in parentheses."""
+    if len(name) <= _MAX_LABEL_LENGTH or name in instance.document.get("metrics", ()):
+        return name
+    label = name.partition(" (")[0] if name.endswith(")") else name
+    is_ambiguous = any(other != name and other.startswith(label) for other in instance.columns)
+    return name if is_ambiguous else label
+
+
 def format_best_total(instance: Instance, objective: str) -> str:
     """Return the better end of an objective, such as "most profit" or "fewest projects"."""
     noun, is_maximized = (
@@ -168,9 +178,9 @@ def format_best_total(instance: Instance, objective: str) -> str:
         instance.objectives[objective] == "max",
     )
     if instance.columns[objective].tail:  # "Most downside" would read as the worst.
-        return f"best {objective}"
+        return f"best {get_column_label(instance, objective)}"
     if noun is None:
-        return f"{'most' if is_maximized else 'least'} {objective}"
+        return f"{'most' if is_maximized else 'least'} {get_column_label(instance, objective)}"
     return f"{'most' if is_maximized else 'fewest'} {noun}s"
 
 

@@ -16,6 +16,8 @@ from moportfolio.analysis.caps import (
     scale_caps,
 )
 from moportfolio.analysis.core import REQUIRED, find_forced_projects
+from moportfolio.analysis.forcing import get_best_portfolio
+from moportfolio.analysis.nested_model import has_joint_model
 from moportfolio.analysis.nesting import NestingSolver
 from moportfolio.analysis.portfolios import (
     PortfolioRecord,
@@ -34,7 +36,7 @@ from moportfolio.core.workers import get_core_count
 from moportfolio.formats.tabular.names import find_column, list_columns
 from moportfolio.portfolio.model.instance import Instance, validate_instance
 from moportfolio.portfolio.results.front import Front
-from moportfolio.portfolio.results.verification import verify_solutions
+from moportfolio.portfolio.results.verification import compute_exact_totals, verify_solutions
 from moportfolio.portfolio.schema.rule_kinds import RuleKind
 from moportfolio.portfolio.solver.pipeline import solve
 
@@ -107,6 +109,7 @@ def rank(
     tolerance: float = 0.0,
     seed: int = 0,
     threads: int | None = None,
+    front: Front | None = None,
     cancellation: CancellationToken | None = None,
 ) -> PriorityList:
     """Order the projects so that each budget level funds a prefix of the list.
@@ -118,6 +121,7 @@ def rank(
         by: Fund by decreasing amount of this column instead, passing over what no longer fits.
         time_limit: Seconds for all solves together.
         tolerance: As for `solve`, like `seed`, `threads` and `cancellation`.
+        front: An earlier result for `instance`, whose most valuable portfolio is a warm start.
     """
     validate_instance("rank", instance)
     threads = get_core_count() if threads is None else threads
@@ -128,38 +132,43 @@ def rank(
             "fund in the order of a score column."
         )
     instance, name = instance.resample(seed), get_value_objective(instance)
+    problem = instance.replace(objectives={name: instance.objectives[name]})
     if by is not None and factors is None and column is None:
-        columns, parsed, levels = list_budget_columns(instance), [Decimal(1)], [instance]
+        columns, parsed, levels = list_budget_columns(instance), [Decimal(1)], [problem]
     else:
         columns, factors = find_capped_columns(instance, column), _get_factors(factors, by)
         parsed = sorted(set(parse_factors(factors, MAX_FACTOR_COUNT)))
-        levels = [scale_caps(instance, columns, factor) for factor in parsed]
+        levels = [scale_caps(problem, columns, factor) for factor in parsed]
     if by is not None:
         by, order = _order_by_score(instance, by, len(levels))
     deadline = Deadline(time_limit, cancellation=cancellation)
+    # Without a joint model, the search branches from the free optima, which must be proven.
+    is_joint = has_joint_model(levels, get_objective(problem, name))
+    free_tolerance = tolerance / 4 if is_joint else 0.0
 
-    def solve_instance(problem: Instance, warm_start: Front | None, share: float = 1) -> Front:
+    def solve_instance(subproblem: Instance, warm_start: Front | None, share: float = 1) -> Front:
         seconds = max(MIN_SOLVE_SECONDS, share * deadline.get_remaining_seconds())
         # Loading the kernels counts towards no time limit, so only the stages are charged.
         with deadline.pause_clock():
-            front = solve(
-                problem,
+            result = solve(
+                subproblem,
                 time_limit=seconds,
                 seed=seed,
                 threads=threads,
-                tolerance=tolerance if share == 1 else tolerance / 4,
+                tolerance=tolerance if share == 1 else free_tolerance,
                 warm_start=warm_start,
                 cancellation=deadline.cancellation,
             )
-        deadline.end -= sum(stage.seconds for stage in front.stages)
-        return front
+        deadline.end -= sum(stage.seconds for stage in result.stages)
+        return result
 
     fronts, bound = list[Front](), None
     with deadline.catch_interrupt():
+        starts = [get_best_portfolio(front).bits] if front else []
         for level in levels:
-            problem = level.replace(objectives={name: instance.objectives[name]})
-            previous = fronts[-1] if fronts else None
-            fronts.append(solve_instance(problem, previous, FREE_TIME_SHARE / len(levels)))
+            warm_start = _build_warm_start(level, starts)
+            fronts.append(solve_instance(level, warm_start, FREE_TIME_SHARE / len(levels)))
+            starts += list(fronts[-1].bits)
         if by is None:
             bits, is_proven, bound = _solve_nested_levels(
                 levels, fronts, deadline, tolerance, solve_instance
@@ -168,18 +177,18 @@ def rank(
             found, is_proven = fund_in_order(levels[0], order, fronts[0], deadline)
             bits = {} if found is None else {0: found}
     results = []
-    for index, (factor, level, front) in enumerate(zip(parsed, levels, fronts, strict=True)):
-        portfolio, totals = None, front.totals(name)
+    for index, (factor, level, free) in enumerate(zip(parsed, levels, fronts, strict=True)):
+        portfolio, totals = None, free.totals(name)
         if index in bits:
             verify_solutions(level, bits[index][None].copy())
             portfolio = describe_portfolio(instance, bits[index])
             totals.append(portfolio.totals[name])
         best = (max if instance.objectives[name] == "max" else min)(totals, default=None)
         total = portfolio.totals[name] if portfolio else None
-        results.append(Level(factor, portfolio, total, best, front.status))
+        results.append(Level(factor, portfolio, total, best, free.status))
     if by is None:
         order = _order_by_entry_level(instance, name, columns, list(bits.values()))
-    is_proven &= all(front.status != Status.UNKNOWN for front in fronts)
+    is_proven &= all(free.status != Status.UNKNOWN for free in fronts)
     gap = None
     if bits and (is_proven or by is None):
         totals = [results[index].total or Decimal(0) for index in bits]
@@ -189,6 +198,15 @@ def rank(
         status = Status.APPROXIMATE
     ids = tuple(instance.ids[index] for index in order.tolist())
     return PriorityList(instance, name, tuple(columns), by, ids, tuple(results), status, gap)
+
+
+def _build_warm_start(level: Instance, rows: Sequence[np.ndarray]) -> Front | None:
+    """The packed `rows` need not be feasible for `level`."""
+    if not rows:
+        return None
+    bits = np.stack(rows)
+    totals = compute_exact_totals(level, level.columns.values(), bits)
+    return Front(level, Status.PARTIAL, bits, dict(zip(level.columns, totals, strict=True)))
 
 
 def _get_factors(factors: Iterable[Factor] | None, by: str | None) -> Iterable[Factor]:

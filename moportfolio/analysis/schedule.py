@@ -110,7 +110,7 @@ def list_period_budgets(instance: Instance) -> list[Budget]:
 
 def select_spend_column(instance: Instance, budgets: list[Budget]) -> str:
     """Return the column that a schedule shows, given the per-period `budgets`."""
-    names = [budget.column for budget in budgets]
+    names = ["cost"] * bool(instance.funds) + [budget.column for budget in budgets]
     with suppress(InputError):  # "cost" may be absent, or hold text if nothing sums it.
         instance.get_column("cost")
         names.append("cost")

@@ -13,6 +13,7 @@ from moportfolio.analysis.groups import Grouping
 from moportfolio.analysis.portfolios import (
     compare_portfolios,
     compute_project_amounts,
+    get_column_label,
     get_value_objective,
 )
 from moportfolio.analysis.schedule import list_period_budgets, select_spend_column
@@ -24,7 +25,7 @@ from moportfolio.portfolio.results.verification import compute_limit_fractions
 from moportfolio.report import change_text, highlights, tables, text
 from moportfolio.report.highlights import HighlightedPortfolio
 from moportfolio.report.tables import Cell, Table
-from moportfolio.report.units import format_heading
+from moportfolio.report.units import format_heading, get_unit
 
 
 def get_chosen(decision: Decision) -> HighlightedPortfolio | None:
@@ -58,6 +59,20 @@ def format_main_trade_off(decision: Decision, chosen: HighlightedPortfolio) -> s
     return None
 
 
+def list_beating_marks(decision: Decision) -> list[str]:
+    """Return the letters of the shortlisted portfolios that beat today's plan."""
+    rows = set(decision.current.standing.beaten_by if decision.current else ())
+    return [entry.letter for entry in decision.shortlist if entry.row in rows]
+
+
+def format_today_note(decision: Decision) -> str | None:
+    """Return the sentence for a lettered plan that does not beat today's plan, if others do."""
+    if not (marks := list_beating_marks(decision)):
+        return None
+    verb = "gives" if len(marks) == 1 else "give"
+    return f"Unlike it, {text.join_words(marks)} {verb} up nothing against today's plan."
+
+
 def format_proof(decision: Decision, entry: HighlightedPortfolio | None = None) -> str:
     """Return what is proven of `entry`, by default of any portfolio on the front."""
     front, instance = decision.front, decision.front.instance
@@ -68,7 +83,7 @@ def format_proof(decision: Decision, entry: HighlightedPortfolio | None = None) 
     if entry and not (front.gains == entry.portfolio.gains).all(axis=1).any():
         return f"{opening}, but is not one of the best trade-offs found."
     if front.status != Status.COMPLETE:
-        return f"{opening}. It is not proven that no other plan is better."
+        return f"{opening}. No better plan was found, but one may exist."
     if len(instance.objectives) == 1:
         return f"{opening}. It is proven that no other plan is better."
     return f"{opening}. It is proven that any plan that is better in one aim is worse in another."
@@ -83,7 +98,7 @@ def format_thresholds(decision: Decision) -> str | None:
             bound = f"{'least' if sense == 'max' else 'most'} {amount}"
         else:
             bound = f"most {value:g}%"
-        phrases.append(f"{name} at {bound}")
+        phrases.append(f"{get_column_label(instance, name)} at {bound}")
     return f"It was picked with {text.join_words(phrases)}." if phrases else None
 
 
@@ -135,8 +150,9 @@ def build_spend_table(instance: Instance, bits: np.ndarray) -> Table:
     rows: list[list[Cell]] = []
     for limit, (value,) in zip(limits, values, strict=True):
         spend, cap = tables.round_cell(float(value or 0), limit.amounts) or 0, limit.max or 0
-        unit = format_heading(instance, str(limit.column)).removeprefix(str(limit.column))
-        name = text.capitalize_first(text.format_limit_name(limit)) + unit
+        name = text.capitalize_first(text.format_limit_name(limit))
+        unit = "".join(get_unit(instance, str(limit.column))).strip()
+        name += f" ({unit})" if unit and unit not in name else ""
         rows.append([name, spend, cap, cap - spend])
     return Table(["Budget", "Spend", "Available", "Left"], rows)
 
@@ -151,8 +167,9 @@ def build_membership_tables(
     cells, selected = tables.convert_units(amounts, column), set(chosen.portfolio.projects)
     today = decision.current and set(decision.current.standing.portfolio.projects)
     names = text.list_project_names(instance, instance.ids, chosen.portfolio.schedule)
+    headings = ("Not 0", "At 0") if instance.is_model else ("In", "Out")
     order, results = (-amounts).argsort(kind="stable").tolist(), []
-    for is_in, heading, change in ((True, "In", "new"), (False, "Out", "dropped")):
+    for is_in, heading, change in zip((True, False), headings, ("new", "dropped"), strict=True):
         indices = [index for index in order if (instance.ids[index] in selected) == is_in]
         is_changed = [today is not None and (x in today) != is_in for x in instance.ids]
         indices.sort(key=lambda index: not is_changed[index])

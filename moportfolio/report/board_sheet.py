@@ -29,8 +29,12 @@ def add_board_sheet(writer: WorkbookWriter, decision: Decision) -> None:
     flow.write_paragraphs([text.format_aim(instance)])
     number = "" if chosen.row is None else f" (no. {chosen.row + 1:,})"
     flow.write_heading(f"The plan: {chosen.mark}{number}. {chosen.label}")
+    needs_today_note = chosen.row is not None and chosen.mark not in board.list_beating_marks(
+        decision
+    )
     sentences = [
         board.format_main_trade_off(decision, chosen),
+        board.format_today_note(decision) if needs_today_note else None,
         board.format_thresholds(decision),
         risk_text.format_chances(instance, chosen.bits),
         *chosen.notes,
@@ -55,3 +59,4 @@ def add_board_sheet(writer: WorkbookWriter, decision: Decision) -> None:
     flow.write_heading("What is proven")
     proof = board.format_proof(decision, chosen)
     flow.write_paragraphs([proof, text.format_status(front), *text.list_caveats(front)])
+    flow.write_heading("Approved by, and date:")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence, Sized
 
 from moportfolio.analysis.current import Alternative, PlanEvaluation
 from moportfolio.analysis.decision import Decision
-from moportfolio.analysis.portfolios import Change, get_counted_noun
+from moportfolio.analysis.portfolios import Change, get_column_label, get_counted_noun
 from moportfolio.core.status import Status
 from moportfolio.core.text import (
     format_count,
@@ -30,7 +30,8 @@ def format_differences(instance: Instance, change: Change, names: Sequence[str])
         direction = "more" if difference > 0 else "fewer" if noun else "less"
         if instance.columns[name].tail:
             direction = "better" if name in change.gains else "worse"
-        subject = name if noun is None else noun if abs(difference) == 1 else f"{noun}s"
+        plural = "s" * (abs(difference) != 1)
+        subject = get_column_label(instance, name) if noun is None else noun + plural
         phrases.append(
             f"{format_total(instance, name, difference.copy_abs())} {direction} {subject}"
         )
@@ -70,13 +71,26 @@ def list_change_groups(instance: Instance, change: Change) -> list[tuple[str, li
 
 def format_changed_projects(instance: Instance, change: Change) -> str:
     """Return "adds A, B; drops C", with the first few projects of each kind."""
+    if instance.is_model:
+        return _format_changed_values(instance, change)
     groups = list_change_groups(instance, change)
     phrases = (f"{verb.lower()} {format_short_list(items)}" for verb, items in groups)
     return "; ".join(phrases) or "changes no project"
 
 
-def format_change_counts(change: Change, noun: str = "project") -> str:
+def _format_changed_values(instance: Instance, change: Change) -> str:
+    """Return "sets x = 3, y = 0"."""
+    names = get_display_names(instance)
+    values = {name: change.schedule.get(name, {}).get("quantity", 1) for name in change.added}
+    values |= {name: after for name, _, after in change.resized} | dict.fromkeys(change.dropped, 0)
+    assignments = [f"{names[name]} = {value}" for name, value in values.items()]
+    return f"sets {format_short_list(assignments)}" if values else "changes no variable"
+
+
+def format_change_counts(instance: Instance, change: Change) -> str:
     """Return "adds 2 projects and drops 1"."""
+    if instance.is_model:
+        return f"changes {format_count(change.count_changes(), 'variable')}"
     groups: dict[str, Sized] = {
         "adds": change.added,
         "drops": change.dropped,
@@ -86,9 +100,9 @@ def format_change_counts(change: Change, noun: str = "project") -> str:
     phrases: list[str] = []
     for verb, items in groups.items():
         if items:
-            count = f"{len(items):,}" if phrases else format_count(len(items), noun)
+            count = f"{len(items):,}" if phrases else format_count(len(items), "project")
             phrases.append(f"{verb} {count}")
-    return join_words(phrases) or f"changes no {noun}"
+    return join_words(phrases) or "changes no project"
 
 
 def list_current_plan_sentences(decision: Decision) -> list[str]:

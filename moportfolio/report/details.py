@@ -14,7 +14,7 @@ from moportfolio.portfolio.results.totals import compute_exact_totals
 from moportfolio.report import tables, text
 from moportfolio.report.series import encode_series
 from moportfolio.report.tables import Cell, Table
-from moportfolio.report.units import format_heading, get_unit
+from moportfolio.report.units import get_unit
 
 MAX_VIEW_ROW_COUNT = 1000  # of one table
 MAX_DETAILED_COUNT = 24  # a page with this few portfolios has the tables of every one
@@ -90,8 +90,9 @@ def _describe_funding(instance: Instance, bits: np.ndarray) -> Iterator[Detail]:
         left = None if None in unused else sum(filter(None, unused), Decimal(0))
         rows.append([fund.name, *(drawn if instance.periods else ()), sum(drawn), left])
     header = ["Fund", *map(str, instance.periods), "Drawn", "Left"]
-    cost = format_heading(instance, "cost")
-    note = f"Amounts are {cost}. Funds are drawn in this order; an unlimited one has no remainder."
+    unit = "".join(get_unit(instance, "cost")).strip()
+    note = "Funds are drawn in this order." + f" Amounts are in {unit}." * bool(unit)
+    note += " An unlimited fund has nothing under Left." * any(row[-1] is None for row in rows)
     yield Detail("Sources: what each fund pays", note, Table(header, _align_decimals(rows)))
     rows = []
     for project, paid in funding.by_project.items():
@@ -121,7 +122,7 @@ def _describe_cells(instance: Instance, name: str, bits: np.ndarray) -> Detail:
         "min": f"{name} is the lowest of these.",
         "max": f"{name} is the highest of these.",
     }.get(entry.get("aggregate"))
-    if note is None and (entry.get("once") or key):
+    if note is None and (entry.get("once") or key) and len(cells) > 1:
         state = (
             "reached" if key in (None, "cap") else f"with {'an' if key == 'excess' else 'a'} {key}"
         )

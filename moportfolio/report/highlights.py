@@ -18,6 +18,7 @@ from moportfolio.portfolio.model.instance import Instance
 from moportfolio.report import change_text, risk_text, text
 from moportfolio.report.labels import format_constraint_label
 from moportfolio.report.tables import Cell, Table, round_cell
+from moportfolio.report.units import format_heading
 
 
 class HighlightedPortfolio(NamedTuple):
@@ -107,7 +108,9 @@ def list_ratio_cells(
 
 def build_totals_table(instance: Instance, portfolios: Sequence[HighlightedPortfolio]) -> Table:
     """Return a row for each portfolio, with its change from the one that it is compared with."""
-    header = ["Portfolio", "What it is", *instance.columns, "Projects", "Better", "Worse"]
+    first, count = (text.adapt_terms(instance, heading) for heading in ("Portfolio", "Projects"))
+    headings = [format_heading(instance, name) for name in instance.columns]
+    header = [first, "What it is", *headings, count, "Better", "Worse"]
     rows: list[list[Cell]] = []
     for mark, label, portfolio, _, change, *_ in portfolios:
         totals = [
@@ -133,7 +136,7 @@ def build_recovery_table(decision: Decision, max_text_length: float = math.inf) 
         amounts = [round_cell(amount, column) for amount in (total, change.totals[name], recovered)]
         description = change_text.format_changed_projects(instance, change)
         if len(description) > max_text_length:
-            description = change_text.format_change_counts(change)
+            description = change_text.format_change_counts(instance, change)
         description = text.capitalize_first(description)
         rows.append(
             [change.count_changes(), *amounts, description + ("" if step.proven else " (unproven)")]

@@ -5,6 +5,7 @@ from decimal import Decimal
 import numpy as np
 
 from moportfolio.analysis.decision import Decision
+from moportfolio.analysis.portfolios import get_column_label
 from moportfolio.core.version import __version__
 from moportfolio.portfolio.model.instance import Instance, Limit
 from moportfolio.portfolio.results.verification import compute_limit_values
@@ -15,7 +16,7 @@ from moportfolio.report.labels import format_constraint_label
 from moportfolio.report.tables import Cell, Table, convert_units, round_cell
 
 
-def convert_limit_value(limit: Limit, value: Decimal | None) -> Cell:
+def _convert_limit_value(limit: Limit, value: Decimal | None) -> Cell:
     """Return a bound or a value of `limit` as a cell: a share as a percentage."""
     if value is None or limit.measure == "share":
         return None if value is None else float(value)
@@ -33,7 +34,9 @@ def build_limit_table(decision: Decision) -> Table:
     if featured and rows:
         values = compute_limit_values(instance, np.stack([entry.bits for entry in featured]))
         for row, limit, limit_values in zip(rows, instance.limits, values, strict=True):
-            row += [convert_limit_value(limit, value) for value in limit_values]
+            row += [_convert_limit_value(limit, value) for value in limit_values]
+    # The funds' limit of 0 on unpaid cost says nothing; the sources and uses show their use.
+    rows = [row for row, limit in zip(rows, instance.limits, strict=True) if not limit.is_funding]
     return Table(["Limit", "At least", "At most", *(entry.mark for entry in featured)], rows)
 
 
@@ -98,6 +101,11 @@ def build_record_table(decision: Decision, *, names_options: bool = True) -> Tab
         ("Header row", source.header_row and str(source.header_row)),
         ("Input options", " ".join(source.options) if names_options else None),
         ("Column of today's plan", decision.current_column),
+        *(
+            (f"Full heading of {label}", name)
+            for name in front.instance.columns
+            if (label := get_column_label(front.instance, name)) != name
+        ),
         ("Columns not used", "; ".join(source.unused_columns)),
         *(("How it was read", note) for note in source.notes),
         ("Left out for missing figures", "; ".join(source.incomplete_names)),

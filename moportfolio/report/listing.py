@@ -45,7 +45,7 @@ def build_portfolio_table(decision: Decision) -> Table:
         "Shortlist",
         *instance.columns,
         *map(text.format_limit_name, limits),
-        "Projects",
+        text.adapt_terms(instance, "Projects"),
     ]
     totals = compute_exact_totals(instance, columns, bits)
     cells: list[Iterable[Cell]] = [
@@ -62,10 +62,14 @@ def build_portfolio_table(decision: Decision) -> Table:
         header.append("Beats today's plan")
         cells.append("yes" if row in dominating_rows else None for row in rows.tolist())
     if counts.sum() * label_length <= MAX_LISTED_CHARACTERS:
-        header.append("Project ids")
+        header.append(text.adapt_terms(instance, "Project ids"))
         selections = [bits]
     else:
-        header += ["Has the projects of no.", "Plus these ids", "Less these ids"]
+        header += [
+            text.adapt_terms(instance, "Has the projects of no."),
+            "Plus these ids",
+            "Less these ids",
+        ]
         base_rows, *selections = _compute_differences(decision, rows)
         cells.append(row + 1 if row >= 0 else None for row in base_rows.tolist())
     cells += [
@@ -111,7 +115,7 @@ def _list_variable_labels(instance: Instance) -> list[str]:
         entry = variables.get_choice(variable).to_dict()
         if variable >= variables.choice_count:  # It adds to the quantity that is listed before it.
             entry = {"increment": f"+{entry['quantity']}"}
-        choice = text.format_choice(entry).replace(", ", " ")
+        choice = text.format_choice(instance, entry).replace(", ", " ")
         labels.append(f"{ids[project]} ({choice})" if choice else ids[project])
     return labels
 

@@ -1,5 +1,6 @@
 """A priority list as sentences and tables, for the terminal, the reports and the application."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 from itertools import accumulate
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from moportfolio.analysis.portfolios import compute_project_amounts
+from moportfolio.analysis.portfolios import compute_project_amounts, get_column_label
 from moportfolio.analysis.priority_list import Level, PriorityList
 from moportfolio.core.status import Status
 from moportfolio.core.text import format_percentage_bound
@@ -17,21 +18,23 @@ from moportfolio.report.tables import Cell, Table
 from moportfolio.report.units import format_heading
 
 MAX_VIEW_ROW_COUNT = 5000
+MAX_UNREMARKED_GAP = 0.05
 _UNFUNDED_TEXTS = {Status.INFEASIBLE: "nothing fits"}
 
 
 def list_priority_sentences(ranking: PriorityList) -> list[str]:
     """Return how to read the list, its price, and what is proven."""
     instance, name = ranking.instance, ranking.objective
+    label = get_column_label(instance, name)
     if ranking.by is None:
         sentences = [
             "If the budget is cut, drop from the bottom: each budget level funds everything "
-            f"above its line. The list is chosen for {name}, summed over the levels."
+            f"above its line. The list is chosen for {label} alone, summed over the levels."
         ]
     else:
+        score = get_column_label(instance, ranking.by)
         sentences = [
-            f"Projects are funded by decreasing {ranking.by}, passing over those that no "
-            "longer fit."
+            f"Projects are funded by decreasing {score}, passing over those that no longer fit."
         ]
     if ranking.status == Status.INFEASIBLE:
         return ["No portfolio meets every limit and rule, at any of these budget levels."]
@@ -43,20 +46,23 @@ def list_priority_sentences(ranking: PriorityList) -> list[str]:
     reference = f"the best plan{'' if is_proven else ' found'} that ignores the list"
     if level.price:
         share = f" ({abs(level.price / level.best):.1%})" if level.best else ""
-        price = f"{text.format_total(instance, name, level.price)} {name}{share}"
+        price = f"{text.format_total(instance, name, level.price)} {label}{share}"
         bound = "up to " if len(levels) > 1 else ""
         sentences.append(f"Following it costs {bound}{price} against {reference}.")
     else:
-        sentences.append(f"Following it costs no {name} against {reference}.")
+        sentences.append(f"Following it costs no {label} against {reference}.")
     if ranking.by is not None:
         is_complete = ranking.status == Status.COMPLETE
         return sentences + ([] if is_complete else ["Time ran out, so more projects may fit."])
     if ranking.status == Status.COMPLETE:
         return [*sentences, "It is proven that no list is better."]
+    advice = " The rank command may improve it, given more time." * (
+        ranking.relative_gap is None or ranking.relative_gap > MAX_UNREMARKED_GAP
+    )
     if ranking.relative_gap is None:
-        return [*sentences, "It is not proven that no list is better."]
+        return [*sentences, f"A better list may exist.{advice}"]
     gap = format_percentage_bound(ranking.relative_gap)
-    return [*sentences, f"No list is more than {gap} better."]
+    return [*sentences, f"No list is more than {gap} better.{advice}"]
 
 
 def build_level_table(ranking: PriorityList) -> Table:
@@ -107,15 +113,16 @@ def build_order_table(ranking: PriorityList) -> Table:
 
 
 def list_funding_lines(ranking: PriorityList) -> list[tuple[int, str]]:
-    """Return each level's line, as the number of rows above it and its caption."""
+    """Return each funding line, as the number of rows above it and its caption."""
     positions = {project: position for position, project in enumerate(ranking.order, 1)}
+    factors = defaultdict[int, list[str]](list)
+    for level in ranking.levels:
+        if level.portfolio:
+            position = max(map(positions.__getitem__, level.projects), default=0)
+            factors[position].append(format_percentage(level.factor))
     return [
-        (
-            max(map(positions.__getitem__, level.projects), default=0),
-            f"Funding line at {format_percentage(level.factor)} of the budget",
-        )
-        for level in ranking.levels
-        if level.portfolio
+        (position, f"Funding line at {text.join_words(percentages)} of the budget")
+        for position, percentages in factors.items()
     ]
 
 

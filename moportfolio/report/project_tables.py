@@ -56,7 +56,9 @@ def build_forcing_table(decision: Decision) -> Table:
         )
         if project in costs
     ]
-    return Table(["Id", "Project", "In", "If you decide otherwise"], rows)
+    return Table(
+        ["Id", text.adapt_terms(instance, "Project"), "In", "If you decide otherwise"], rows
+    )
 
 
 def get_project_order(decision: Decision) -> list[int]:
@@ -68,5 +70,5 @@ def _list_marks(instance: Instance, portfolio: PortfolioRecord) -> list[Cell]:
     """Return for each project its option and start, a tick if it has neither, or None if out."""
     marks = dict.fromkeys(portfolio.projects, "✓")
     for project, choice in portfolio.schedule.items():
-        marks[project] = text.format_choice(choice)
+        marks[project] = text.format_choice(instance, choice)
     return list(map(marks.get, instance.ids))

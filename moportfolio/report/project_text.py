@@ -6,7 +6,7 @@ from moportfolio.analysis.core import REQUIRED, RULED_OUT
 from moportfolio.analysis.decision import Decision
 from moportfolio.analysis.explanation import Effect, Explanation, Forced, StartPeriod
 from moportfolio.analysis.forcing import ForcingAction, ForcingCost
-from moportfolio.analysis.portfolios import Change, format_best_total
+from moportfolio.analysis.portfolios import Change, format_best_total, get_column_label
 from moportfolio.analysis.screening import Screening, screen_excluded_projects
 from moportfolio.core.status import Status
 from moportfolio.core.text import format_count
@@ -31,10 +31,9 @@ def format_core_index_meaning(decision: Decision) -> str:
         "one at 0% is always outdone by others, and the rest are the ones to debate. A trade-off "
         "that can be had with or without the project counts as half."
     )
-    meaning = meaning.replace("project", text.get_item_noun(decision.front.instance))
-    if decision.core.proven:
-        return meaning
-    return f"{meaning} These figures are not proven: they count only the portfolios found."
+    if not decision.core.proven:
+        meaning += " These figures are not proven: they count only the portfolios found."
+    return text.adapt_terms(decision.front.instance, meaning)
 
 
 def format_starts(decision: Decision, project: str) -> str:
@@ -57,7 +56,8 @@ def format_start_range(decision: Decision, project: str) -> str:
 
 def format_role(decision: Decision, role: str) -> str:
     """Return the sentence for one of `Core.roles`; `format_forcing_costs` may follow it."""
-    return f"It {_ROLE_PHRASES[role].format('' if decision.core.proven else ' found')}."
+    phrase = _ROLE_PHRASES[role].format("" if decision.core.proven else " found")
+    return f"It {text.adapt_terms(decision.front.instance, phrase)}."
 
 
 def format_forcing_costs(decision: Decision) -> dict[str, str]:
@@ -73,8 +73,8 @@ def format_forcing_costs(decision: Decision) -> dict[str, str]:
 
 
 def _format_screening(instance: Instance, screening: Screening) -> str:
-    name, sentences = screening.objective, []
-    best = f"the portfolio with the {format_best_total(instance, name)}"
+    name, sentences = get_column_label(instance, screening.objective), []
+    best = _format_reference(instance, screening.objective)
     if screening.blocked_by:
         labels = text.format_constraint_labels(screening.blocked_by, instance)
         sentences.append(f"Adding it to {best} would break: {labels}.")
@@ -88,24 +88,32 @@ def _format_screening(instance: Instance, screening: Screening) -> str:
     return " ".join([*sentences, "What including it would cost was not worked out in time."])
 
 
+def _format_reference(instance: Instance, objective: str) -> str:
+    noun = text.adapt_terms(instance, "portfolio")
+    return f"the {noun} with the {format_best_total(instance, objective)}"
+
+
 def format_forcing_cost(instance: Instance, project: str, cost: ForcingCost) -> str:
     """Return what one forced choice does to the most valuable portfolio."""
     action = {
-        ForcingAction.INCLUDE: "Including it",
-        ForcingAction.EXCLUDE: "Leaving it out",
+        ForcingAction.INCLUDE: "Making it non-zero" if instance.is_model else "Including it",
+        ForcingAction.EXCLUDE: "Setting it to 0" if instance.is_model else "Leaving it out",
         ForcingAction.START: f"Starting it in {cost.start}",
     }[cost.action]
+    noun = text.adapt_terms(instance, "portfolio")
     if cost.status == Status.INFEASIBLE:
-        return f"{action} is impossible: no such portfolio meets every limit and rule."
+        return f"{action} is impossible: no such {noun} meets every limit and rule."
     if cost.change is None:
-        return f"{action}: no such portfolio was found in time."
-    best = f"the portfolio with the {format_best_total(instance, cost.objective)}"
+        return f"{action}: no such {noun} was found in time."
+    best = _format_reference(instance, cost.objective)
     if cost.objective in cost.change.losses:
         amount = change_text.format_differences(instance, cost.change, [cost.objective])
         bound = "" if cost.status == Status.COMPLETE else "at most "
         sentences = [f"{action} gives {bound}{amount} than {best}."]
     else:
-        sentences = [f"{action} costs no {cost.objective} against {best}."]
+        sentences = [
+            f"{action} costs no {get_column_label(instance, cost.objective)} against {best}."
+        ]
     if others := _format_other_changes(instance, project, cost.change):
         sentences.append(others)
     if cost.blocked_by:
@@ -114,16 +122,18 @@ def format_forcing_cost(instance: Instance, project: str, cost: ForcingCost) -> 
     return " ".join(sentences)
 
 
-def format_explanation_title(explanation: Explanation) -> str:
+def format_explanation_title(instance: Instance, explanation: Explanation) -> str:
     """Return the project's standing in one sentence."""
     project, name = explanation.project, explanation.name
     title = name if name == project else f"{name} ({project})"
     if explanation.status == Status.INFEASIBLE:
-        return f"{title}: no portfolio is feasible, with it or without it."
-    if explanation.status == Status.UNKNOWN:
-        return f"{title}: no feasible portfolio was found in time."
-    qualifier = "" if explanation.status == Status.COMPLETE else " found"
-    return f"{title} {_ROLE_PHRASES[explanation.role].format(qualifier)}."
+        standing = ": no portfolio is feasible, with it or without it."
+    elif explanation.status == Status.UNKNOWN:
+        standing = ": no feasible portfolio was found in time."
+    else:
+        qualifier = "" if explanation.status == Status.COMPLETE else " found"
+        standing = f" {_ROLE_PHRASES[explanation.role].format(qualifier)}."
+    return title + text.adapt_terms(instance, standing)
 
 
 def list_explanation_sections(
@@ -142,7 +152,7 @@ def list_explanation_sections(
             "tolerance, may change it."
         )
     sections = [
-        (format_explanation_title(explanation), summary),
+        (format_explanation_title(instance, explanation), summary),
         ("Forced in", list(_describe_forced(instance, explanation, explanation.forced_in))),
         ("Forced out", list(_describe_forced(instance, explanation, explanation.forced_out))),
     ]
@@ -159,7 +169,7 @@ def _describe_forced(instance: Instance, explanation: Explanation, forced: Force
             yield f"{heading}: {'; or '.join(items)}."
         return
     if forced.status == Status.UNKNOWN:
-        yield "No feasible portfolio was found in time."
+        yield text.adapt_terms(instance, "No feasible portfolio was found in time.")
         return
     if forced.points_kept == explanation.points > 0:
         yield "It costs nothing: every best trade-off stays within reach."

@@ -9,7 +9,7 @@ from moportfolio.analysis.portfolios import list_project_columns
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.report import board, project_tables, project_text, tables, text
 from moportfolio.report.series import encode_series
-from moportfolio.report.units import get_unit
+from moportfolio.report.units import describe_column, get_unit
 
 MAX_AMOUNT_COUNT = 1_000_000  # over all variables and columns
 MAX_TEXT_LENGTH, MAX_CHARACTER_COUNT = 300, 3_000_000  # of one cell, and of all text columns
@@ -24,7 +24,7 @@ def build_project_view(decision: Decision) -> dict[str, Any]:
         "names": list(text.get_display_names(instance).values()),
         "columns": [
             {
-                "name": name,
+                **describe_column(instance, name),
                 "texts": [get_unit(instance, name).format_number(f"{x:,}") for x in cells]
                 if any(get_unit(instance, name))
                 else list(map(tables.format_cell, cells)),
@@ -49,8 +49,7 @@ def build_amount_views(instance: Instance) -> list[dict[str, Any]]:
     columns = dict([board.get_spend_column(instance)]) | list_project_columns(instance)
     max_count = max(1, MAX_AMOUNT_COUNT // instance.variable_count)
     return [
-        {"name": name, **get_unit(instance, name)._asdict()}
-        | encode_series(column.linear_coefficients, column)
+        describe_column(instance, name) | encode_series(column.linear_coefficients, column)
         for name, column in list(columns.items())[:max_count]
     ]
 

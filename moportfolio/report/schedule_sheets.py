@@ -108,7 +108,8 @@ def _create_spend_chart(
                 marker = {"type": "circle", "fill": {"color": color}, "border": {"color": color}}
                 lines.add_series(build_series(label) | {"line": {"color": color}, "marker": marker})
         chart.combine(lines)
-    chart.set_y_axis(build_axis_options(schedule.column))
+    column = schedule.budgets[0].column if schedule.budgets else schedule.column
+    chart.set_y_axis(build_axis_options(column))
     chart.set_legend({"position": "bottom"})
     return chart
 

@@ -10,7 +10,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from moportfolio.analysis.portfolios import format_best_total, get_counted_noun, get_size
+from moportfolio.analysis.portfolios import (
+    format_best_total,
+    get_column_label,
+    get_counted_noun,
+    get_size,
+)
 from moportfolio.analysis.representatives import LOW_BUDGET_SHARE, ShortlistEntry
 from moportfolio.core.status import Status
 from moportfolio.core.text import (
@@ -29,6 +34,7 @@ MAX_LISTED_COUNT = 5
 MAX_NAME_LENGTH = 64
 MAX_TYPED_DECIMALS = 5  # more come from escalation or from a spreadsheet's arithmetic
 SIGNIFICANT_DIGIT_COUNT = 4  # of a typical project's discounted or mean amount
+_MODEL_TERMS = {"project": "variable", "portfolio": "solution"}
 _SHORTLIST_LABELS = {
     "knee": "best compromise",
     "balanced": "best compromise",
@@ -92,12 +98,25 @@ def format_total(instance: Instance, name: str, amount: Decimal | float) -> str:
 
 def format_totals(instance: Instance, totals: Mapping[str, Decimal]) -> str:
     """Return "profit 455, risk 80"."""
-    return ", ".join(f"{name} {format_total(instance, name, totals[name])}" for name in totals)
+    return ", ".join(
+        f"{get_column_label(instance, name)} {format_total(instance, name, total)}"
+        for name, total in totals.items()
+    )
 
 
 def get_item_noun(instance: Instance) -> str:
     """Return what the user calls one candidate."""
-    return "variable" if instance.is_model else "project"
+    return adapt_terms(instance, "project")
+
+
+def adapt_terms(instance: Instance, phrase: str) -> str:
+    """Return the literal `phrase` in the terms of a model file, if `instance` is one.
+
+    `phrase` must hold none of the user's text.
+    """
+    for term, model_term in _MODEL_TERMS.items() if instance.is_model else ():
+        phrase = phrase.replace(term, model_term).replace(term.title(), model_term.title())
+    return phrase
 
 
 def get_display_names(instance: Instance) -> dict[str, str]:
@@ -126,9 +145,10 @@ def format_short_list(items: Sequence[str]) -> str:
     return format_truncated_list([*shown, *items[MAX_LISTED_COUNT:]], MAX_LISTED_COUNT)
 
 
-def format_choice(choice: Mapping[str, Any]) -> str:
-    """Return an entry of a schedule as "full, 2028, × 3"."""
-    return ", ".join(f"{'× ' * (key == 'quantity')}{value}" for key, value in choice.items())
+def format_choice(instance: Instance, choice: Mapping[str, Any]) -> str:
+    """Return an entry of a schedule as "full, 2028, × 3", or a model's value as "= 3"."""
+    sign = "= " if instance.is_model else "× "
+    return ", ".join(f"{sign * (key == 'quantity')}{value}" for key, value in choice.items())
 
 
 def list_project_names(
@@ -141,14 +161,18 @@ def list_project_names(
         if project not in schedule
         else f"{names[project]} = {get_size(schedule[project])}"
         if instance.is_model
-        else f"{names[project]} ({format_choice(schedule[project])})"
+        else f"{names[project]} ({format_choice(instance, schedule[project])})"
         for project in ids
     ]
 
 
 def format_title(instance: Instance) -> str:
     """Return the title of a report."""
-    return instance.name or instance.source.file or "Project portfolio"
+    return (
+        instance.name
+        or instance.source.file
+        or ("Model" if instance.is_model else "Project portfolio")
+    )
 
 
 def format_aim(instance: Instance) -> str:
@@ -165,7 +189,8 @@ def format_axis_title(instance: Instance, objective: str) -> str:
     direction = "more" if instance.objectives[objective] == "max" else "fewer" if noun else "less"
     if instance.columns[objective].tail:
         direction = "higher" if direction == "more" else "lower"
-    return f"{f'{noun}s' if noun else objective} ({direction} is better)"
+    subject = f"{noun}s" if noun else get_column_label(instance, objective)
+    return f"{subject} ({direction} is better)"
 
 
 def format_constraint_labels(labels: Sequence[str], instance: Instance | None = None) -> str:
@@ -182,10 +207,11 @@ def format_limit_name(limit: Limit) -> str:
 
 def format_sampling_note(container: str, shown_count: int, front: Front) -> str:
     """Say that `container`, such as "This page", holds only a sample of the front."""
-    return (
+    return adapt_terms(
+        front.instance,
         f"{container} holds {shown_count:,} of the {len(front):,} portfolios: the shortlist, and "
         "an even sample of the rest under their own numbers. The shortlist, the core index and "
-        "every count come from all of them. To get them all, save the result as .json or .csv."
+        "every count come from all of them. To get them all, save the result as .json or .csv.",
     )
 
 
@@ -211,6 +237,10 @@ def format_status_label(front: Front) -> str:
 
 def format_status(front: Front) -> str:
     """Return what the status guarantees."""
+    return adapt_terms(front.instance, _format_guarantee(front))
+
+
+def _format_guarantee(front: Front) -> str:
     found = format_count(len(front), "portfolio")
     match front.status:
         case Status.INFEASIBLE:
@@ -251,7 +281,11 @@ def list_caveats(front: Front) -> list[str]:
         size = format_amount(Context(prec=SIGNIFICANT_DIGIT_COUNT).normalize(step))
         caveats.append(f'"{name}" is compared in steps of {size}; its totals are exact.')
     if len(front) and not front.bits.any():
-        caveats.append("The only best portfolio is the one with no projects.")
+        caveats.append(
+            "The only best solution has every variable at 0."
+            if instance.is_model
+            else "The only best portfolio is the one with no projects."
+        )
     return caveats
 
 

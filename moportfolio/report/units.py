@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from moportfolio.analysis.portfolios import get_column_label
 from moportfolio.portfolio.model.instance import Instance
 from moportfolio.portfolio.readers.spreadsheet.units import find_money_unit
 
@@ -36,9 +37,15 @@ def get_unit(instance: Instance, name: str) -> Unit:
 
 
 def format_heading(instance: Instance, name: str) -> str:
-    """Return `name`, followed by its unit unless it states that itself."""
-    unit = get_unit(instance, name)
-    return name if unit == _parse_unit(name, "") else f"{name} ({''.join(unit).strip()})"
+    """Return the column's label, followed by its unit unless the label states that."""
+    unit, label = get_unit(instance, name), get_column_label(instance, name)
+    return label if unit == _parse_unit(label, "") else f"{label} ({''.join(unit).strip()})"
+
+
+def describe_column(instance: Instance, name: str) -> dict[str, str]:
+    """Return the fields by which a page names a column and formats its amounts."""
+    label = get_column_label(instance, name)
+    return {"name": name, "label": label, **get_unit(instance, name)._asdict()}
 
 
 @lru_cache(maxsize=1024)

@@ -37,7 +37,7 @@ from moportfolio.report.project_view import build_amount_views, build_project_vi
 from moportfolio.report.schedule_view import build_schedule_view, build_variable_view
 from moportfolio.report.series import encode_limit_series, encode_series
 from moportfolio.report.tables import Table, encode_table
-from moportfolio.report.units import Unit, get_unit
+from moportfolio.report.units import Unit, describe_column, get_unit
 
 # Past either of these the front is sampled, so that the page stays small and opens at once.
 MAX_SELECTION_BYTES = 2**25
@@ -70,6 +70,7 @@ def build_view(decision: Decision, max_row_count: int) -> dict[str, Any]:
     projects = build_project_view(decision)
     return {
         "noun": text.get_item_noun(instance),
+        "portfolio_noun": text.adapt_terms(instance, "portfolio"),
         "has_budget": bool(list_budget_columns(instance)),
         "group_columns": [x["name"] for x in projects["text_columns"] if x["largest_group_size"]],
         "board": _build_board_view(decision, bits),
@@ -135,6 +136,8 @@ def _build_board_view(decision: Decision, bits: np.ndarray) -> dict[str, Any]:
         "thresholds": list(decision.thresholds.items()),
         "references": [entry.mark for entry in board.list_trade_off_references(decision)],
         "proof": board.format_proof(decision),
+        "today_note": board.format_today_note(decision),
+        "beating_marks": board.list_beating_marks(decision),
         "groupings": [_build_grouping_view(instance, x, bits) for x in decision.groupings],
     }
 
@@ -148,7 +151,7 @@ def _build_grouping_view(
         totals = compute_exact_totals(instance, columns.values(), bits)
         series = [
             # A group's own amounts would give it other decimals than the whole column has.
-            {"name": name, **get_unit(instance, name)._asdict()}
+            describe_column(instance, name)
             | encode_series(units, instance.columns.get(name, column))
             for (name, column), units in zip(columns.items(), totals, strict=True)
         ]
@@ -160,14 +163,13 @@ def _build_column_views(instance: Instance, bits: np.ndarray) -> list[dict[str, 
     totals = compute_exact_totals(instance, instance.columns.values(), bits)
     return [
         {
-            "name": name,
+            **describe_column(instance, name),
             "sense": instance.objectives.get(name),
             "title": text.format_axis_title(instance, name)
             if name in instance.objectives
             else name,
             "counted_noun": get_counted_noun(instance, name),
             "is_tail": bool(column.tail),
-            **get_unit(instance, name)._asdict(),
             **encode_series(units, column),
         }
         for (name, column), units in zip(instance.columns.items(), totals, strict=True)
@@ -226,9 +228,7 @@ def _build_featured_views(
             view["row"] = int(rows.searchsorted(entry.row))
             if entry.change:
                 better, worse = change_text.format_trade_off(instance, entry.change)
-                counts = change_text.format_change_counts(
-                    entry.change, text.get_item_noun(instance)
-                )
+                counts = change_text.format_change_counts(instance, entry.change)
                 view["change"] = {
                     "against": views[-1]["mark"],
                     "counts": counts,

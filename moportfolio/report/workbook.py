@@ -51,7 +51,7 @@ def render_workbook(decision: Decision) -> bytes:
     point_count, omissions = 0, []
     if len(front):
         table = build_portfolio_table(decision)
-        point_count = writer.add_table("Portfolios", table)
+        point_count = writer.add_table(_get_front_sheet_name(instance), table)
         if len(table.rows) < len(front):
             note = text.format_sampling_note("The Portfolios sheet", len(table.rows), front)
             omissions.append(note)
@@ -69,7 +69,9 @@ def render_workbook(decision: Decision) -> bytes:
     for number, grouping in enumerate(decision.groupings if decision.shortlist else (), 1):
         table = board.build_group_table(instance, grouping, highlights.list_featured(decision))
         writer.add_table("Groups" + f" ({number})" * (number > 1), table)
-    writer.add_table("Projects", project_tables.build_project_table(decision))
+    writer.add_table(
+        text.adapt_terms(instance, "Projects"), project_tables.build_project_table(decision)
+    )
     writer.add_table("What if", project_tables.build_forcing_table(decision), "wrapped")
     for entry in highlights.list_featured(decision) if instance.periods else ():
         if entry.mark != "Today" and (schedule := build_schedule(instance, entry.bits)):
@@ -83,6 +85,10 @@ def render_workbook(decision: Decision) -> bytes:
     writer.add_table("Skipped rows", input_tables.build_skipped_table(instance))
     writer.add_table("Record", input_tables.build_record_table(decision), "wrapped")
     return writer.to_bytes()
+
+
+def _get_front_sheet_name(instance: Instance) -> str:
+    return text.adapt_terms(instance, "Portfolios")
 
 
 def _add_detail_sheet(
@@ -145,7 +151,7 @@ class _SummarySheet(SheetFlow):
             self.sheet.insert_chart(self.row + 1, 0, chart)
             self.row += CHART_ROW_COUNT
         if shortlisted:
-            self.write_heading("Core index, on the Projects sheet")
+            self.write_heading(text.adapt_terms(instance, "Core index, on the Projects sheet"))
             self.write_paragraphs([project_text.format_core_index_meaning(decision)])
 
     def _write_totals(
@@ -169,9 +175,10 @@ def _create_front_chart(
 ) -> Any:
     """Plot the first two objectives, or a single objective by portfolio."""
     titles = [text.format_axis_title(front.instance, name) for name in front.instance.objectives]
+    front_sheet_name = _get_front_sheet_name(front.instance)
     if len(titles) == 1:
         chart = writer.create_chart("column")
-        sheet_name = "Summary" if markers else "Portfolios"
+        sheet_name = "Summary" if markers else front_sheet_name
         for row, color in markers or [(1, PRIMARY_COLOR)]:
             chart.add_series(
                 {
@@ -191,7 +198,7 @@ def _create_front_chart(
         chart.set_x_axis({"visible": False})
     else:
         chart = writer.create_chart("scatter")
-        chart.add_series(_build_scatter_series("Portfolios", 1, point_count, LIGHT_COLOR, 4))
+        chart.add_series(_build_scatter_series(front_sheet_name, 1, point_count, LIGHT_COLOR, 4))
         for row, color in markers:
             labels = {"series_name": True, "position": "above", "font": {"bold": True}}
             series = _build_scatter_series("Summary", row, row, color, 9)

@@ -45,7 +45,7 @@ def print_core(decision: Decision, screen: Screen) -> None:
     else:
         scope = "Of the portfolios found (not proven)"
     screen.print()
-    screen.print_paragraph(f"{scope}:")
+    screen.print_paragraph(text.adapt_terms(instance, f"{scope}:"))
     names, members = text.get_display_names(instance), {role: list[str]() for role in _ROLE_LABELS}
     for index in project_tables.get_project_order(decision):
         project = instance.ids[index]

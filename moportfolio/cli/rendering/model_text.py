@@ -41,7 +41,8 @@ def describe_metrics(document: Document) -> list[str]:
         if tail := metric.get("tail"):
             text = f"the mean of the {tail['side']}est {format_percentage(tail['share'])} of {text}"
         text = text.replace('"', "") + _format_scope(metric)
-        lines.append(text if text == name else f"{name} = {text}")
+        is_name = text.replace(" ", "") == name.replace(" ", "")
+        lines.append(text if is_name else f"{name} = {text}")
     return lines
 
 

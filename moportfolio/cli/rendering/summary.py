@@ -59,7 +59,8 @@ def print_summary(decision: Decision, saved_paths: Sequence[Path] = ()) -> None:
         f"{stage.name} {format_duration(stage.seconds)} ({stage.points:,})"
         for stage in front.stages
     )
-    screen.print_paragraph(f"Time (portfolios): {', '.join(stages)}", style="dim")
+    times = text.adapt_terms(front.instance, f"Time (portfolios): {', '.join(stages)}")
+    screen.print_paragraph(times, style="dim")
     for path in saved_paths:
         screen.print_saved_path(path)
     if len(front) > 1 and not saved_paths:

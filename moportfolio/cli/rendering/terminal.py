@@ -42,22 +42,30 @@ class Screen(Console):
 
     def print_table(self, table: Table) -> None:
         """Print `table`, in several blocks if its columns do not fit; no number is broken."""
-
         cells = [list(map(_format_cell, row)) for row in (table.header, *table.rows)]
-        widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-        is_numeric = list(map(table.is_numeric, range(len(widths))))
-        # Text wraps, so it needs at most a third of the line.
+        is_numeric = list(map(table.is_numeric, range(len(table.header))))
+        columns = list(zip(*cells, strict=True))
         widths = [
-            w if numeric else min(w, self.width // 3)
-            for w, numeric in zip(widths, is_numeric, strict=True)
+            _compute_min_width(column, numeric, self.width // 4)
+            for column, numeric in zip(columns, is_numeric, strict=True)
         ]
         for number, block in enumerate(_split_columns(widths, self.width)):
             output = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+            spare_width = self.width + COLUMN_GAP - sum(widths[x] + COLUMN_GAP for x in block)
+            block_widths = {}
+            # Text gets the spare width first, and then the headings of numbers.
+            for index in sorted(block, key=is_numeric.__getitem__):
+                missing_width = max(map(cell_len, columns[index])) - widths[index]
+                extra_width = max(0, min(spare_width, missing_width))
+                block_widths[index] = widths[index] + extra_width
+                spare_width -= extra_width
             for index in block:
-                if is_numeric[index]:
-                    output.add_column(cells[0][index], justify="right", no_wrap=True)
-                else:
-                    output.add_column(cells[0][index], overflow="fold")
+                output.add_column(
+                    cells[0][index],
+                    justify="right" if is_numeric[index] else "left",
+                    overflow="fold",
+                    width=block_widths[index],
+                )
             for row in cells[1:]:
                 output.add_row(*(row[index] for index in block))
             if number:
@@ -71,6 +79,14 @@ def _format_cell(cell: Cell) -> str:
     if isinstance(cell, int | Decimal):
         return f"{Decimal(cell):,f}"
     return escape_control_characters(cell or "")
+
+
+def _compute_min_width(column: Sequence[str], is_numeric: bool, max_text_width: int) -> int:
+    """`column` starts with its heading. Headings and text wrap, but numbers do not."""
+    heading, *cells = column
+    cell_width = max(map(cell_len, cells), default=0)
+    word_width = min(max_text_width, max(map(cell_len, heading.split()), default=0))
+    return max(word_width, cell_width if is_numeric else min(max_text_width, cell_width))
 
 
 def _split_columns(widths: Sequence[int], max_width: int) -> list[list[int]]:

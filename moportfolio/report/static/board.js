@@ -6,8 +6,10 @@ import { renderProjectLink } from "#report/projects.js";
 import { computeBudgetUse } from "#report/schedule.js";
 import { renderTable } from "#report/tables.js";
 
-// With these, the section fits one A4 page.
-const MAX_PROJECT_COUNT = 14;
+// One A4 page holds this many table rows and lines of summary. The lists of projects get what is left.
+const PAGE_ROW_COUNT = 30;
+const LINE_LENGTH = 95;
+const MIN_PROJECT_COUNT = 8;
 const MAX_BUDGET_COUNT = 10;
 const MAX_TOTAL_COUNT = 8;
 const MAX_GROUP_COUNT = 25;
@@ -22,9 +24,12 @@ function formatTradeOff(result, row) {
   const phrases = { better: [], worse: [] };
   for (const series of result.objectives) {
     const { text, tone } = series.compareRows(row, series, other.row);
-    const [noun, amount] = [series.counted_noun, text.replace(/^[+-]/, "")];
+    const [noun, amount] = [
+      series.counted_noun,
+      text.replace(/^[+-]/, "").replace(/(\.\d*[1-9])0+(?!\d)|\.0+(?!\d)/, "$1"),
+    ];
     const direction = series.is_tail ? tone : text.startsWith("+") ? "more" : noun ? "fewer" : "less";
-    phrases[tone]?.push(`${amount} ${direction} ${noun ? noun + (amount === "1" ? "" : "s") : series.name}`);
+    phrases[tone]?.push(`${amount} ${direction} ${noun ? noun + (amount === "1" ? "" : "s") : series.label}`);
   }
   const sides = Object.values(phrases).filter((side) => side.length);
   return `Against ${other.mark} (${lowerFirst(other.label)}), it has ${sides.map((side) => WORD_LIST.format(side)).join(", for ")}.`;
@@ -37,7 +42,7 @@ function renderTotals(result, row) {
     .slice(0, Math.max(MAX_TOTAL_COUNT, result.objectives.length))
     .filter((series) => series.counted_noun !== "project")
     .map((series) => [
-      series.name,
+      series.label,
       html.b({}, series.formatRow(row)),
       today && series.formatRow(today.row),
       today && renderDifference(series.compareRows(row, series, today.row)),
@@ -76,7 +81,7 @@ function renderSpend(result, row) {
 }
 
 /** The projects that are in, and those that are out: changes from today first, then the largest. */
-function renderMembership(result, row) {
+function renderMembership(result, row, maxCount) {
   const { ids, names } = result.projects;
   const choices = result.getChoices(row);
   const today = result.todayRow === undefined ? null : result.getChoices(result.todayRow);
@@ -97,7 +102,7 @@ function renderMembership(result, row) {
   const hasAmounts = spend.name !== "count";
   const renderList = (isIn) => {
     const members = entries.filter((entry) => entry.isIn === isIn);
-    const shownCount = members.length > MAX_PROJECT_COUNT + 1 ? MAX_PROJECT_COUNT : members.length;
+    const shownCount = members.length > maxCount + 1 ? maxCount : members.length;
     const rows = members
       .slice(0, shownCount)
       .map(({ project, detail, change, amount }) => [
@@ -111,8 +116,8 @@ function renderMembership(result, row) {
       ]);
     const rest = members.slice(shownCount).map(({ amount }) => amount);
     if (rest.length) rows.push([`and ${formatInteger(rest.length)} more`, spend.formatValue(sumNumbers(rest))]);
-    const label = result.noun === "project" ? (isIn ? "In" : "Out") : isIn ? "Not 0" : "At 0";
-    const header = [`${label}: ${formatCount(members.length, result.noun)}`, ...(hasAmounts ? [spend.name] : [])];
+    const label = result.isModel ? (isIn ? "Not 0" : "At 0") : isIn ? "In" : "Out";
+    const header = [`${label}: ${formatCount(members.length, result.noun)}`, ...(hasAmounts ? [spend.label] : [])];
     return renderTable(isIn ? "board-in" : "board-out", { header, rows });
   };
   return html.div({ class: "halves" }, renderList(true), renderList(false));
@@ -123,7 +128,7 @@ function renderGrouping({ name, groups }, row, index) {
   const shown = groups.length > MAX_GROUP_COUNT ? groups.filter(counts) : groups;
   return [
     renderTable(`groups-${index}`, {
-      header: [name, ...groups[0].totals.map((series) => series.name)],
+      header: [name, ...groups[0].totals.map((series) => series.label)],
       rows: shown.map(({ label, totals }) => [label, ...totals.map((series) => series.formatRow(row))]),
     }),
     shown.length < groups.length &&
@@ -135,21 +140,31 @@ export function renderBoardSection(page) {
   const { result, state, host } = page;
   const { row } = state;
   const entry = result.findFeatured(row);
+  const hasLabel = entry && row < result.rowCount;
   const thresholds = result.criteria
     .filter(({ name }) => state.thresholds.has(name))
     .map(
       (series) =>
-        `${series.name} at ${series.sense === "max" ? "least" : "most"} ${series.formatValue(state.thresholds.get(series.name))}`,
+        `${series.label} at ${series.sense === "max" ? "least" : "most"} ${series.formatValue(state.thresholds.get(series.name))}`,
     );
   const sentences = [
     formatTradeOff(result, row),
-    ...result.chances.map((series) => `The ${series.name} is ${series.formatRow(row)}.`),
+    hasLabel && !result.view.board.beating_marks.includes(entry.mark) && result.view.board.today_note,
+    ...result.chances.map((series) => `The ${series.label} is ${series.formatRow(row)}.`),
     thresholds.length > 0 &&
       page.listMatchingRows().includes(row) &&
       `It was picked with ${WORD_LIST.format(thresholds)}.`,
     ...(entry?.notes ?? []),
   ].filter(Boolean);
-  const hasLabel = entry && row < result.rowCount;
+  const summaries = [renderTotals(result, row), renderSpend(result, row)];
+  const groupings = result.groupings.map((grouping, index) => renderGrouping(grouping, row, index));
+  const countRows = (element) => element.querySelectorAll("tr").length + 1.2 * element.querySelectorAll("li").length;
+  const countLines = (text) => Math.ceil(text.length / LINE_LENGTH);
+  const { aim, status } = result.view;
+  const usedRowCount =
+    Math.max(...summaries.map(countRows)) +
+    sumNumbers(groupings.map(([table]) => countRows(table) + 0.5)) +
+    sumNumbers([aim, status.sentence, ...status.caveats, sentences.join(" ")].map(countLines));
   return renderSection(
     "board",
     `The plan: ${result.formatName(row)}${hasLabel ? `, ${lowerFirst(entry.label)}` : ""}`,
@@ -162,9 +177,9 @@ export function renderBoardSection(page) {
       host.renderPortfolioActions?.(row),
       host.renderBoardActions?.(),
     ),
-    html.div({ class: "halves" }, renderTotals(result, row), renderSpend(result, row)),
-    renderMembership(result, row),
-    result.groupings.map((grouping, index) => renderGrouping(grouping, row, index)),
+    html.div({ class: "halves" }, summaries),
+    renderMembership(result, row, Math.max(MIN_PROJECT_COUNT, Math.floor(PAGE_ROW_COUNT - usedRowCount))),
     html.p({ class: "signature" }, html.span({}, "Approved by"), html.span({}, "Date")),
+    groupings,
   );
 }

@@ -38,7 +38,7 @@ const MAX_AXIS_EXTENSION = 1;
 const CROSS_SHAPE = "M0 -2L5 -7L7 -5L2 0L7 5L5 7L0 2L-5 7L-7 5L-2 0L-7 -5L-5 -7Z";
 
 function listTooltipLines(result, row) {
-  return [result.formatName(row), ...result.criteria.map((series) => `${series.name}: ${series.formatRow(row)}`)];
+  return [result.formatName(row), ...result.criteria.map((series) => `${series.label}: ${series.formatRow(row)}`)];
 }
 
 /** The extent of the front on one objective, widened to those `extraValues` that lie near it. */
@@ -182,7 +182,7 @@ function drawFrontChart(page, width) {
   return renderSvg(
     width,
     height,
-    `${axes[1].name} against ${axes[0].name}`,
+    `${axes[1].label} against ${axes[0].label}`,
     handlers,
     svg.g(
       { class: "grid" },
@@ -265,7 +265,7 @@ function drawParallelChart(page, width) {
       svg.line({ class: "axis", x1: getX(index), x2: getX(index), y1: frame.top, y2: frame.bottom }),
       svg.text(
         { x: getX(index), y: 10, class: "axis-title centered" },
-        truncateText(series.name, Math.floor(columnWidth / CHARACTER_WIDTH)),
+        truncateText(series.label, Math.floor(columnWidth / CHARACTER_WIDTH)),
       ),
       svg.text({ x: getX(index), y: frame.top - 14, class: "tick centered" }, best),
       svg.text({ x: getX(index), y: frame.bottom + 14, class: "tick centered" }, worst),
@@ -273,7 +273,7 @@ function drawParallelChart(page, width) {
   );
 }
 
-function renderThresholdField(page, { name, sense, prefix, suffix }, index) {
+function renderThresholdField(page, { name, label, sense, prefix, suffix }, index) {
   const formatThreshold = () => page.state.thresholds.get(name)?.toLocaleString("en-US", { maximumFractionDigits: 20 });
   const error = html.span({ class: "worse", role: "alert" });
   const applyThreshold = ({ target }) => {
@@ -290,7 +290,7 @@ function renderThresholdField(page, { name, sense, prefix, suffix }, index) {
   const unit = (prefix + suffix).trim();
   return html.label(
     { class: "field" },
-    html.span({}, `${truncateText(name, 48)} ${sense === "max" ? "at least" : "at most"}${unit && ` (${unit})`}`),
+    html.span({}, `${truncateText(label, 48)} ${sense === "max" ? "at least" : "at most"}${unit && ` (${unit})`}`),
     html.input({ id: `threshold-${index}`, type: "text", value: formatThreshold(), onchange: applyThreshold }),
     error,
   );
@@ -316,7 +316,7 @@ export function createFrontPanel(page) {
     event.preventDefault();
     page.updateState({ row: rows[clampNumber(next, 0, rows.length - 1)] });
   });
-  const axisOptions = result.objectives.map(({ name }, index) => [index, name]);
+  const axisOptions = result.objectives.map(({ label }, index) => [index, label]);
   const axisControls =
     parallel &&
     ["Across", "Up"].map((label, axisIndex) =>
@@ -329,14 +329,14 @@ export function createFrontPanel(page) {
   const resetZoom = renderButton("Zoom out", () => page.updateState({ zoom: null }), { id: "zoom-out" });
   const updatePanel = () => {
     matchCount.textContent = state.thresholds.size
-      ? `${formatInteger(page.listMatchingRows().length)} of ${formatCount(result.rowCount, "portfolio")} on this page match.`
+      ? `${formatInteger(page.listMatchingRows().length)} of ${formatCount(result.rowCount, result.portfolioNoun)} on this page match.`
       : "";
     resetZoom.hidden = !state.zoom;
     chart.redrawChart();
     if (parallel) parallel.redrawChart();
   };
   const legend = renderLegend([
-    ["dot", "A portfolio"],
+    ["dot", `A ${result.portfolioNoun}`],
     result.alternatives.length > 0 && ["diamond", "Today's plan and its alternatives"],
     result.alternatives.some(({ fits }) => !fits) && ["cross", "Breaks a limit or rule"],
     page.reference && ["dot reference", page.reference.name],
@@ -347,7 +347,7 @@ export function createFrontPanel(page) {
     html.div({ class: "controls screen" }, axisControls, thresholds, resetZoom, matchCount),
     parallel && [
       html.h3({}, "All objectives at once"),
-      html.p({ class: "note" }, "Each line is a portfolio, and higher is better on every axis."),
+      html.p({ class: "note" }, `Each line is a ${result.portfolioNoun}, and higher is better on every axis.`),
       parallel,
     ],
   ];

@@ -136,7 +136,7 @@ export class ResultPage {
       Object.entries(SECTION_LABELS)
         .filter(([id]) => document.getElementById(id))
         .map(([id, label]) =>
-          renderButton(id === "projects" && result.noun !== "project" ? "Variables" : label, () => focusSection(id), {
+          renderButton(id === "projects" && result.isModel ? "Variables" : label, () => focusSection(id), {
             class: "link",
           }),
         ),
@@ -247,12 +247,13 @@ export class ResultPage {
   renderTradeOffs() {
     const { result } = this;
     const summary = this.bindToSelection(html.div({ id: "selected", class: "panel" }), renderPortfolioSummary);
-    if (result.objectives.length < 2) return renderSection("trade-offs", "The best portfolio", null, summary);
+    if (result.objectives.length < 2)
+      return renderSection("trade-offs", `The best ${result.portfolioNoun}`, null, summary);
     const { elements, updatePanel } = createFrontPanel(this);
     this.updaters.push(updatePanel);
     updatePanel();
     const note = [
-      `Each point is a portfolio: ${result.noun === "project" ? "a set of projects to fund" : "a value for every variable"}. `,
+      `Each point is a ${result.portfolioNoun}: ${result.isModel ? "a value for every variable" : "a set of projects to fund"}. `,
       html.span({ class: "screen" }, "Click one to see it, or drag to zoom. "),
       result.view.sampling_note,
     ];
@@ -276,7 +277,7 @@ export class ResultPage {
     return renderSection(
       "shortlist",
       hasCards ? "Shortlist" : "What it selects",
-      shortlist.length > 1 && "Portfolios that really differ. Each is set against the one before it.",
+      shortlist.length > 1 && "Plans that really differ. Each is set against the one before it.",
       hasCards && html.div({ class: "cards" }, cards),
       this.bindToSelection(html.div({}), renderPortfolioProjects),
     );
@@ -289,7 +290,7 @@ export class ResultPage {
     const totals = {
       header: ["Total", ...alternatives.map(({ mark, fits }) => (fits ? mark : `${mark} (does not fit)`))],
       rows: [
-        ...result.columns.map((series) => [series.name, ...alternatives.map(({ row }) => series.formatRow(row))]),
+        ...result.columns.map((series) => [series.label, ...alternatives.map(({ row }) => series.formatRow(row))]),
         ["Projects", ...alternatives.map(({ row }) => formatInteger(result.getChoices(row).size))],
       ],
     };
@@ -305,7 +306,7 @@ export class ResultPage {
         nearest &&
           html.div(
             { class: "panel" },
-            html.h3({}, `From today's plan to ${result.formatName(nearest.row)}`),
+            html.h3({}, `From today's plan to “${nearest.mark}”`),
             renderChangeGroups(
               "today",
               listChanges(result, nearest.row, result, result.todayRow),

@@ -40,7 +40,7 @@ export function renderShortlistCard(page, { row, mark, label, notes, change }) {
     html.dl(
       {},
       columns.map((series) =>
-        html.div({ class: series.sense && "objective" }, html.dt({}, series.name), html.dd({}, series.formatRow(row))),
+        html.div({ class: series.sense && "objective" }, html.dt({}, series.label), html.dd({}, series.formatRow(row))),
       ),
       html.div({}, html.dt({}, `${result.noun}s`), html.dd({}, formatInteger(result.getChoices(row).size))),
     ),
@@ -129,13 +129,13 @@ export function renderPortfolioSummary(page) {
     html.dl(
       { id: "selected-totals", class: "totals" },
       columns.map((series) =>
-        html.div({ class: series.sense && "objective" }, html.dt({}, series.name), html.dd({}, series.formatRow(row))),
+        html.div({ class: series.sense && "objective" }, html.dt({}, series.label), html.dd({}, series.formatRow(row))),
       ),
     ),
     html.dl(
       { id: "selected-chances", class: "totals" },
       result.view.ratios.map(({ name, texts }) => html.div({}, html.dt({}, name), html.dd({}, texts[row]))),
-      result.chances.map((series) => html.div({}, html.dt({}, series.name), html.dd({}, series.formatRow(row)))),
+      result.chances.map((series) => html.div({}, html.dt({}, series.label), html.dd({}, series.formatRow(row)))),
     ),
     html.div(
       { id: "selected-limits" },
@@ -188,7 +188,7 @@ function renderComparison(page) {
   const formatHeading = (index) => result.findFeatured(index)?.mark ?? `No. ${result.getNumber(index)}`;
   const columns = listHeadlineColumns(result);
   const rows = columns.map((series) => [
-    series.name,
+    series.label,
     series.formatRow(otherRow),
     series.formatRow(row),
     renderDifference(series.compareRows(row, series, otherRow)),

@@ -38,7 +38,7 @@ const formatRanges = (ranges) =>
 /** Return the sentence for a project's dialog. */
 export function formatWeightRange(page, project) {
   const ranges = getWeightRanges(page).get(project);
-  const subject = `weight on ${page.result.objectives[page.state.weightIndex].name}`;
+  const subject = `weight on ${page.result.objectives[page.state.weightIndex].label}`;
   return ranges ? `It is in when the ${subject} is ${formatRanges(ranges)}.` : `No ${subject} brings it in.`;
 }
 
@@ -58,7 +58,7 @@ function renderRanges(page) {
     ),
     formatRanges(spans),
   ];
-  const header = ["Stays in", `Weight on ${result.objectives[state.weightIndex].name}, 0 to 100%`, "Range"];
+  const header = ["Stays in", `Weight on ${result.objectives[state.weightIndex].label}, 0 to 100%`, "Range"];
   return [
     html.p(
       { class: "note" },
@@ -142,7 +142,7 @@ export function renderPrioritiesSection(page) {
       outputs[index].textContent = `${sliders[index].value}%`;
     }
     const row = findWeightedRow(result, state.weights, listEligibleRows(page));
-    const totals = result.objectives.map((series) => `${series.name} ${series.formatRow(row)}`);
+    const totals = result.objectives.map((series) => `${series.label} ${series.formatRow(row)}`);
     pick.textContent = `These weights pick ${result.formatName(row)}: ${totals.join(", ")}.`;
     ranges.style.setProperty("--weight", `${100 * state.weights[state.weightIndex]}%`);
     if (shownRanges === getWeightRanges(page)) return;
@@ -159,8 +159,8 @@ export function renderPrioritiesSection(page) {
       { class: "halves" },
       html.div(
         {},
-        result.objectives.map(({ name }, index) =>
-          html.label({ class: "slider" }, html.span({}, name), sliders[index], outputs[index]),
+        result.objectives.map(({ label }, index) =>
+          html.label({ class: "slider" }, html.span({}, label), sliders[index], outputs[index]),
         ),
         pick,
         result.objectives.length > 2 && renderQuestions(page),

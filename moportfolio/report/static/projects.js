@@ -20,6 +20,7 @@ const MAX_LISTED_PROJECT_COUNT = 5000;
 // Each chunk is laid out only when it scrolls into view, and stays visible to the browser's find.
 const CHUNK_ROW_COUNT = 50;
 const MAX_INLINE_AMOUNT_COUNT = 3;
+const MAX_HEADING_WORD_LENGTH = 14;
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 const searchTexts = new WeakMap();
 const ROLE_LABELS = {
@@ -94,8 +95,8 @@ function renderProjectTable(page, projectIndices, onSort) {
   const headings = [
     { heading: result.noun },
     coreIndex && { heading: "Core index", getKey: (project) => coreIndex[project] },
-    ...amounts.map(({ name, texts }) => ({
-      heading: name,
+    ...amounts.map(({ label, texts }) => ({
+      heading: label,
       className: "number amount",
       getKey: (project) => Number(texts[project].replace(/[^-\d.]/g, "")),
     })),
@@ -130,11 +131,10 @@ function renderProjectTable(page, projectIndices, onSort) {
       ),
     );
   const hasStarts = Boolean(result.view.periods);
+  const formatMark = (choice) =>
+    result.isModel ? (result.getOption(choice)?.replace("= ", "") ?? "1") : hasStarts ? result.getStart(choice) : "✓";
   const renderMembership = ({ choices }, project) =>
-    html.td(
-      { class: "membership" },
-      choices.has(project) && (hasStarts ? truncateText(result.getStart(choices.get(project)), 6) : "✓"),
-    );
+    html.td({ class: "membership" }, choices.has(project) && truncateText(formatMark(choices.get(project)), 6));
   const renderRow = (project) =>
     html.tr(
       {},
@@ -155,20 +155,22 @@ function renderProjectTable(page, projectIndices, onSort) {
   const chunks = createRange(
     Math.ceil(Math.min(projectIndices.length, MAX_LISTED_PROJECT_COUNT) / CHUNK_ROW_COUNT),
   ).map((index) => projectIndices.slice(index * CHUNK_ROW_COUNT, (index + 1) * CHUNK_ROW_COUNT));
-  const amountWidths = amounts.map(
-    ({ texts }) => `${texts.reduce((length, text) => Math.max(length, text.length), 7) + 2}ch`,
-  );
+  const getMaxLength = (texts) => texts.reduce((length, text) => Math.max(length, text.length), 0);
+  const amountWidths = amounts.map(({ label, texts }) => {
+    const wordLength = Math.min(MAX_HEADING_WORD_LENGTH, getMaxLength(label.split(" ")));
+    return `${Math.max(7, wordLength + 1, getMaxLength(texts)) + 2}ch`;
+  });
   const style = {
     "--core-column": coreIndex ? "var(--core-width)" : " ",
     "--amount-columns": amountWidths.join(" ") || " ",
     "--membership-columns":
       featured
-        .map(({ mark }) => (hasStarts || mark.length > 1 ? "var(--wide-mark)" : "var(--narrow-mark)"))
+        .map(({ mark }) => (hasStarts || result.isModel || mark.length > 1 ? "var(--wide-mark)" : "var(--narrow-mark)"))
         .join(" ") || " ",
   };
   const renderAllAmounts = () =>
     renderTable("project-amounts", {
-      header: ["Project", ...columns.slice(amounts.length).map(({ name }) => name)],
+      header: [result.isModel ? "Variable" : "Project", ...columns.slice(amounts.length).map(({ label }) => label)],
       rows: chunks
         .flat()
         .map((project) => [names[project], ...columns.slice(amounts.length).map(({ texts }) => texts[project])]),
@@ -286,7 +288,7 @@ export function openProjectDialog(page, project) {
       { class: "facts" },
       names[project] !== ids[project] && renderFact("Id", ids[project]),
       coreIndex && renderFact("Core index", formatShare(coreIndex[project])),
-      columns.map(({ name, texts }) => renderFact(name, texts[project])),
+      columns.map(({ label, texts }) => renderFact(label, texts[project])),
       result.projects.text_columns.map(
         ({ name, labels, codes }) => labels[codes[project]] && renderFact(name, labels[codes[project]]),
       ),

@@ -28,7 +28,7 @@ export class Series {
   #values;
 
   constructor({ units, ...fields }) {
-    Object.assign(this, fields);
+    Object.assign(this, { label: fields.name }, fields);
     this.#text = units;
   }
 
@@ -86,6 +86,8 @@ export class Result {
     this.alternatives = view.featured.filter((entry) => entry.row >= this.rowCount);
     this.todayRow = this.alternatives[0]?.row;
     this.noun = view.noun;
+    this.portfolioNoun = view.portfolio_noun;
+    this.isModel = view.noun !== "project";
     const createSeries = (column) => column && new Series(column);
     this.amounts = view.amounts.map(createSeries); // by variable
     this.chances = view.risk?.chances.map(createSeries) ?? [];
@@ -129,9 +131,10 @@ export class Result {
 
   formatName(row) {
     const entry = this.findFeatured(row);
-    if (row >= this.rowCount) return row === this.todayRow ? entry.label : `${entry.mark}: ${entry.label}`;
+    if (row >= this.rowCount) return entry.label.startsWith(entry.mark) ? entry.label : `${entry.mark}: ${entry.label}`;
+    const noun = this.portfolioNoun[0].toUpperCase() + this.portfolioNoun.slice(1);
     const number = `no. ${formatInteger(this.getNumber(row))}`;
-    return entry ? `Portfolio ${entry.mark} (${number})` : `Portfolio ${number}`;
+    return entry ? `${noun} ${entry.mark} (${number})` : `${noun} ${number}`;
   }
 
   /** Return a map from each chosen project's index to its choice: an option, a start and a quantity. */
@@ -157,10 +160,7 @@ export class Result {
     const { options, quantities } = this.view.variables ?? {};
     const parts = this.getParts(choice);
     const quantity = quantities && sumNumbers(parts.map((variable) => quantities[variable]));
-    const texts = [
-      options?.[parts[0]],
-      quantity && `${this.noun === "project" ? "×" : "="} ${Number(quantity.toPrecision(15))}`,
-    ];
+    const texts = [options?.[parts[0]], quantity && `${this.isModel ? "=" : "×"} ${Number(quantity.toPrecision(15))}`];
     return texts.filter(Boolean).join(" ") || null;
   }
 
@@ -218,7 +218,8 @@ export function listChanges(result, row, otherResult, otherRow) {
     const previous = before.get(id);
     if (!previous) groups.added.push({ id, name, detail: text });
     else if (previous.text !== text) {
-      groups[previous.option === option ? "moved" : "resized"].push({ id, name, detail: `${previous.text} → ${text}` });
+      const detail = `${previous.text} → ${text.replace(/^= /, "")}`;
+      groups[previous.option === option ? "moved" : "resized"].push({ id, name, detail });
     }
   }
   for (const [id, { name, text }] of before) if (!after.has(id)) groups.dropped.push({ id, name, detail: text });

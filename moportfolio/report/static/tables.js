@@ -1,14 +1,25 @@
 // Tables and lists that stay legible on paper and searchable by the browser at any length.
 
-import { appendChildren, clampNumber, createRange, formatInteger, html } from "#report/dom.js";
+import { appendChildren, clampNumber, createRange, formatInteger, html, sumNumbers } from "#report/dom.js";
 
 // More value columns than this do not fit A4 at a legible size, so the table continues below.
 const MAX_VALUE_COLUMN_COUNT = 6;
+// Short numbers leave room for more columns, up to this many characters in a row.
+const MAX_VALUE_LENGTH = 72;
+const COLUMN_GAP = 2;
+
+/** Return the characters that the value columns of `rows` need. */
+function measureRow(rows) {
+  const getLength = (cell) => String(cell?.textContent ?? cell ?? "").length;
+  const measureColumn = (index) => rows.reduce((length, cells) => Math.max(length, getLength(cells[index])), 0);
+  return sumNumbers(createRange(rows[0].length - 1).map((index) => measureColumn(index + 1) + COLUMN_GAP));
+}
 
 /** Render {header, rows, numeric}. A cell is text or a node, and the first column names the row. */
 export function renderTable(id, { header, rows, numeric = null }) {
   const valueIndices = createRange(header.length).slice(1);
-  const partCount = Math.max(1, Math.ceil(valueIndices.length / MAX_VALUE_COLUMN_COUNT));
+  const isSplit = valueIndices.length > MAX_VALUE_COLUMN_COUNT && measureRow([header, ...rows]) > MAX_VALUE_LENGTH;
+  const partCount = isSplit ? Math.ceil(valueIndices.length / MAX_VALUE_COLUMN_COUNT) : 1;
   const partSize = Math.ceil(valueIndices.length / partCount);
   const getClass = (index) => (numeric?.[index] ?? index > 0) && "number";
   const renderPart = (partIndex) => {

@@ -99,3 +99,9 @@ def test_excluded_project_has_reason_without_solve(decision, monkeypatch):
 )  # fmt: skip
 def test_generated_label_reads_as_words(label, expected):
     assert format_constraint_label(label, {"a": "Dam"}) == expected
+
+
+def test_long_heading_loses_remarks_and_keeps_unit():
+    name = "Whole Life Costs (£m) (including Non-Government Costs)"
+    document = {"projects": [{"id": "a", name: 1}], "objectives": {name: "min"}}
+    assert text.format_totals(mp.Instance.from_dict(document), {name: 2}) == "Whole Life Costs £2m"

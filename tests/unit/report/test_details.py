@@ -94,3 +94,19 @@ def test_text_speaks_of_variables_for_model():
     assert text.format_aim(instance).startswith("Setting 2 variables")
     names = text.list_project_names(instance, portfolio.projects, portfolio.schedule)
     assert names == ["x = 3", "y = 1"]
+
+
+def test_workbook_names_variables_and_omits_priority_list_for_model(tmp_path):
+    instance = mp.Instance.from_matrices([[2, 1]], [[1, 1]], upper=[4], max_values=3)
+    mp.write(mp.solve(instance, threads=1), tmp_path / "report.xlsx")
+    names = set(openpyxl.load_workbook(tmp_path / "report.xlsx").sheetnames)
+    assert {"Variables", "Solutions"} <= names and "Priority list" not in names
+
+
+def test_schedule_shows_cost_that_funds_pay():
+    document = FUNDED | {
+        "periods": [2027],
+        "limits": [{"column": "benefit", "per_period": True, "max": 20}],
+    }
+    front = mp.solve(mp.Instance.from_dict(document), threads=1)
+    assert build_schedule(front.instance, front.bits[0]).totals[0] == 120
