@@ -9,7 +9,8 @@ import numpy as np
 lazy import pandas as pd
 
 from moportfolio.analysis.portfolios import count_selections, find_nonempty_points
-from moportfolio.analysis.ties import find_project_differences
+from moportfolio.analysis.ties import find_differences
+from moportfolio.core.bitsets import unpack_bits
 from moportfolio.core.deadline import Deadline
 from moportfolio.core.status import Status
 from moportfolio.portfolio.model.instance import Instance, validate_has_amounts
@@ -28,6 +29,7 @@ class Core:
     index: np.ndarray  # (project_count,), from 0 to 1
     proven: bool
     tie_differences: np.ndarray  # like `front.project_bits`: where a tied portfolio differs
+    tie_variables: np.ndarray  # like `front.bits`: no tied portfolio differs in any other variable
 
     @cached_property
     def groups(self) -> list[str]:
@@ -55,6 +57,13 @@ class Core:
             project: {instance.periods[start]: counter[start] for start in sorted(counter)}
             for project, counter in counts.items()
         }
+
+    def compute_max_reduction(self, row: int, coefficients: np.ndarray) -> int:
+        """Return a bound on how far a tie of `row` can lower a linear function of the variables."""
+        masks = np.stack([self.front.bits[row], self.tie_variables[row]])
+        is_selected, may_differ = unpack_bits(masks, len(coefficients))
+        reductions = np.where(is_selected, coefficients, -coefficients)[may_differ]
+        return int(reductions[reductions > 0].sum())
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row for each project."""
@@ -121,7 +130,9 @@ def compute_core(front: Front, deadline: Deadline) -> Core:
     instance, bits = front.instance, front.project_bits
     differences, is_proven = np.zeros(bits.shape, np.int64), front.status == Status.INFEASIBLE
     if front.status == Status.COMPLETE:
-        differences, is_proven = find_project_differences(front, deadline)
+        differences, tie_variables, is_proven = find_differences(front, deadline)
+    else:
+        tie_variables = np.full_like(front.bits, -1)
     is_nonempty, project_count = find_nonempty_points(front), len(instance.ids)
     has_ties = is_nonempty & differences.any(axis=1)
     selected, varying = bits[has_ties], differences[has_ties]
@@ -130,4 +141,6 @@ def compute_core(front: Front, deadline: Deadline) -> Core:
     halves -= 2 * count_selections(bits[~is_nonempty], project_count)
     halves += count_selections(varying & ~selected, project_count)
     halves -= count_selections(varying & selected, project_count)
-    return Core(front, halves / max(1, 2 * is_nonempty.sum()), is_proven, differences)
+    return Core(
+        front, halves / max(1, 2 * is_nonempty.sum()), is_proven, differences, tie_variables
+    )

@@ -141,6 +141,10 @@ class PlanAnalyzer:
         for index in lower_bounds.argsort(kind="stable"):
             if lower_bounds[index] >= best_count or not is_proven:
                 break
+            if (changes := self._changes.column).is_linear:
+                reduction = core.compute_max_reduction(rows[index], changes.linear_coefficients)
+                if counts[index] - reduction >= best_count:
+                    continue
             limits = build_objective_bounds(instance, front.gains[rows[index]])
             limits.append(self._limit_changes(best_count - 1))
             tie, is_proven = run_query(

@@ -28,11 +28,10 @@ def stabilize_rows(
         # One change outweighs every difference in starts.
         weight = int(penalties.max()) * len(instance.ids) + 1
         penalties += weight * baseline.changes.linear_coefficients
-    if core.proven and variables.is_identity:
-        rows = [row for row in rows if core.tie_differences[row].any()]
+    rows = [row for row in rows if core.compute_max_reduction(row, penalties)]
     objective = Objective("", build_linear_column(instance, penalties), "min")
     replacements = {}
-    for position, row in enumerate(rows if penalties.any() else ()):
+    for position, row in enumerate(rows):
         query_deadline = create_partial_deadline(deadline, 1 / (len(rows) - position))
         limits = _build_tie_limits(front, row)
         tie, _ = run_query(instance, objective, limits, query_deadline, front.bits[row])

@@ -22,14 +22,24 @@ from moportfolio.portfolio.results.front import Front, compute_ranks
 _MAX_LOCAL_BOUND_COUNT = 20_000
 
 
-def find_project_differences(front: Front, deadline: Deadline) -> tuple[np.ndarray, bool]:
-    """Return `Core.tie_differences`, and whether it is complete."""
-    variables = front.instance.variables
+def find_differences(front: Front, deadline: Deadline) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Return `Core.tie_differences`, `Core.tie_variables`, and whether the former is complete."""
+    is_identity, all_variables = front.instance.variables.is_identity, np.full_like(front.bits, -1)
     if not front.rounded.keys().isdisjoint(front.instance.objectives):
-        return _find_exact_differences(front, deadline)
-    if variables.is_identity:
-        return find_tie_differences(front, deadline)
-    varying, is_complete = find_tie_differences(front, create_partial_deadline(deadline, 0.5))
+        differences, is_proven = _find_exact_differences(front, deadline)
+        return differences, differences if is_proven and is_identity else all_variables, is_proven
+    search_deadline = deadline if is_identity else create_partial_deadline(deadline, 0.5)
+    varying, is_complete = find_tie_differences(front, search_deadline)
+    differences, is_proven = varying, is_complete
+    if not is_identity:
+        differences, is_proven = _find_project_differences(front, varying, is_complete, deadline)
+    return differences, varying if is_complete else all_variables, is_proven
+
+
+def _find_project_differences(
+    front: Front, varying: np.ndarray, is_complete: bool, deadline: Deadline
+) -> tuple[np.ndarray, bool]:
+    variables = front.instance.variables
     # A tie that deselects one variable of a project and selects another may only move or resize
     # it. Whether a third tie drops the project is then still open.
     varying = varying & pack_bits(variables.is_choice[None])
@@ -76,7 +86,7 @@ def _resolve_ties(
 
 
 def _find_exact_differences(front: Front, deadline: Deadline) -> tuple[np.ndarray, bool]:
-    """Like `find_project_differences`, for a front that was proven in rounded steps.
+    """Like `_find_project_differences`, for a front that was proven in rounded steps.
 
     Rounding can hide both ties and points. Limits are tested exactly, so one query for each
     point and one for each local lower bound prove that it hid none.

@@ -10,9 +10,8 @@ from moportfolio.portfolio.readers.timing import count_duration, describe_amount
 from moportfolio.portfolio.schema.amounts import is_quantity, is_tag_list, to_list
 from moportfolio.portfolio.schema.document import Document
 from moportfolio.portfolio.writers.formula_text import (
-    format_formula,
+    describe_metric,
     format_percentage,
-    has_inline_discount,
 )
 
 
@@ -34,13 +33,7 @@ def describe_funds(document: Document) -> list[str]:
 def describe_metrics(document: Document) -> list[str]:
     lines = []
     for name, metric in document.get("metrics", {}).items():
-        group_columns = {key: "group" for key, value in metric.items() if isinstance(value, dict)}
-        text = format_formula(metric, group_columns)
-        if "discount_rate" in metric and not has_inline_discount(metric):
-            text += f" discounted at {format_percentage(metric['discount_rate'])}"
-        if tail := metric.get("tail"):
-            text = f"the mean of the {tail['side']}est {format_percentage(tail['share'])} of {text}"
-        text = text.replace('"', "") + _format_scope(metric)
+        text = describe_metric(metric)
         is_name = text.replace(" ", "") == name.replace(" ", "")
         lines.append(text if is_name else f"{name} = {text}")
     return lines
