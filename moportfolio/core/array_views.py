@@ -70,7 +70,8 @@ def create_view(value: Any) -> Any:
     if type(value) is tuple:
         return tuple(map(create_view, value))
     if hasattr(value, "_fields"):
-        return get_record_type(type(value))(*map(create_view, value))
+        named_tuple: Any = type(value)
+        return get_record_type(named_tuple)(*map(create_view, value))
     if not isinstance(value, np.ndarray | np.generic):
         return value
     # Random generators need uint64 to wrap, as NumPy's scalars do. A memoryview has no records.

@@ -7,6 +7,7 @@ interprets the others, so the work divides itself and no signature is written do
 import os
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -26,6 +27,9 @@ lazy from moportfolio.portfolio.solver.samples import SAMPLE_RUNS
 _MAX_WORKER_COUNT = 6
 _WORKER_TIMEOUT_SECONDS, _INTERPRETER_TIMEOUT_SECONDS = 1800, 10
 _NICENESS = 10
+# Two processors may share a physical core. Even at a low priority, the compilers then halve the
+# speed of the interpreted solve that started them, so a small one is left to finish first.
+_BACKGROUND_DELAY_SECONDS = 5
 
 
 def compile_all_kernels(is_blocking: bool = True) -> Path:
@@ -69,6 +73,7 @@ def _run_process(arguments: list[str]) -> None:
         return
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
+    time.sleep(_BACKGROUND_DELAY_SECONDS)
     with suppress(TimeoutError):  # Another process holds the lock.
         compile_all_kernels(is_blocking=False)
 
