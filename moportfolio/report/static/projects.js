@@ -13,7 +13,7 @@ import {
   setChildren,
   truncateText,
 } from "#report/dom.js";
-import { renderLazyDetails, renderMeter, renderTable } from "#report/tables.js";
+import { fillElement, renderLazyDetails, renderMeter, renderTable } from "#report/tables.js";
 
 // Past this count the table asks for a search, since building more rows would stall the page.
 const MAX_LISTED_PROJECT_COUNT = 5000;
@@ -179,7 +179,9 @@ function renderProjectTable(page, projectIndices, onSort) {
     html.table(
       { id: "project-table", style },
       html.thead({}, html.tr({}, headings.map(renderHeading))),
-      chunks.map((chunk) => html.tbody({ style: { "--row-count": chunk.length } }, chunk.map(renderRow))),
+      chunks.map((chunk, index) =>
+        fillElement(html.tbody({ style: { "--row-count": chunk.length } }), index > 0, () => chunk.map(renderRow)),
+      ),
     ),
     !projectIndices.length && html.p({ class: "note" }, `No ${result.noun} matches.`),
     projectIndices.length > MAX_LISTED_PROJECT_COUNT &&

@@ -4,6 +4,11 @@ import { appendChildren, clampNumber, createRange, formatInteger, html, sumNumbe
 
 // More value columns than this do not fit A4 at a legible size, so the table continues below.
 const MAX_VALUE_COLUMN_COUNT = 6;
+const MIN_DEFERRED_ITEM_COUNT = 100;
+const FILL_DELAY_MILLISECONDS = 1000;
+/** @type {Map<Element, () => unknown> | null} */
+let pendingFills = null;
+let fillTimer;
 // Short numbers leave room for more columns, up to this many characters in a row.
 const MAX_VALUE_LENGTH = 72;
 const COLUMN_GAP = 2;
@@ -47,11 +52,41 @@ export function renderTable(id, { header, rows, numeric = null }) {
   return html.div({ id, class: "table" }, createRange(partCount).map(renderPart));
 }
 
+/** From now on, draw the rows that are out of view after those in view. A page that often redraws calls this. */
+export function enableDeferredRows() {
+  pendingFills ??= new Map();
+}
+
+/** Return `element` with the content of `renderContent()`, which follows later if `canWait` and deferral is on. */
+export function fillElement(element, canWait, renderContent) {
+  if (canWait && pendingFills) {
+    pendingFills.set(element, renderContent);
+    clearTimeout(fillTimer);
+    fillTimer = setTimeout(runNextFill, FILL_DELAY_MILLISECONDS);
+  } else appendChildren(element, [renderContent()]);
+  return element;
+}
+
+/** Fill one element in each task, and none that a newer result has replaced. */
+function runNextFill() {
+  for (const [element, renderContent] of pendingFills) {
+    pendingFills.delete(element);
+    if (!element.isConnected) continue;
+    appendChildren(element, [renderContent()]);
+    fillTimer = setTimeout(runNextFill);
+    return;
+  }
+}
+
 /** Render the first `visibleCount` items, and the others in a disclosure that the browser's find opens. */
 export function renderOverflow(items, visibleCount, renderItems) {
   if (items.length <= visibleCount * 1.25) return renderItems(items);
   const summary = html.summary({}, `${formatInteger(items.length - visibleCount)} more`);
-  return [renderItems(items.slice(0, visibleCount)), html.details({}, summary, renderItems(items.slice(visibleCount)))];
+  const renderRest = () => renderItems(items.slice(visibleCount));
+  return [
+    renderItems(items.slice(0, visibleCount)),
+    fillElement(html.details({}, summary), items.length >= MIN_DEFERRED_ITEM_COUNT, renderRest),
+  ];
 }
 
 /** A disclosure whose content is built when it first opens, or before printing. */
@@ -64,6 +99,7 @@ export function renderLazyDetails(attributes, summary, renderContent) {
 }
 
 addEventListener("beforeprint", () => {
+  while (pendingFills?.size) runNextFill();
   const closed = /** @type {HTMLDetailsElement[]} */ ([...document.querySelectorAll("main details:not([open])")]);
   for (const details of closed) {
     details.dispatchEvent(new Event("expand"));

@@ -1,6 +1,7 @@
 // The entry point of the application. The URL's fragment names the file and the screen, for Back and reloads.
 
 import { getFocusedField, html } from "#report/dom.js";
+import { enableDeferredRows } from "#report/tables.js";
 import { requestJson } from "#web/api.js";
 import { hideToast, showToast } from "#web/controls.js";
 import { renderStartScreen } from "#web/start.js";
@@ -55,6 +56,7 @@ addEventListener("unhandledrejection", (event) => {
 });
 
 async function startApplication() {
+  enableDeferredRows();
   document.body.append(root);
   if (!location.hash)
     history.replaceState(null, "", `#${(await requestJson("GET", "start")).initial_workspace ?? "start"}`);
