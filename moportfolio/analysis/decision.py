@@ -32,8 +32,8 @@ from moportfolio.portfolio.results.distributions import Distributions
 from moportfolio.portfolio.results.front import Front
 
 # The time for a report's solves. It grows to this share of a long solve's time.
-MIN_FORCING_SECONDS, MAX_FORCING_SECONDS, MIN_LIST_SECONDS, SOLVE_TIME_SHARE = 0.1, 0.4, 0.5, 0.1
-LIST_TOLERANCE = 0.005
+MIN_FORCING_SECONDS, MAX_FORCING_SECONDS, MIN_LIST_SECONDS, SOLVE_TIME_SHARE = 0.1, 0.3, 0.4, 0.1
+LIST_TOLERANCE, MAX_EXACT_LIST_VARIABLE_COUNT, MAX_LIST_SIZE_FACTOR = 0.005, 30, 5
 STABILITY_TIME_SHARE = 0.2
 CHOSEN_LABEL = "chosen"
 ALTERNATIVE_MARKS = ("Today", "Fit", "Better", "Nearest", "Ranked")
@@ -102,10 +102,11 @@ class Decision:
             or instance.variables.has_increments
         ):
             return None
+        size_factor = min(MAX_LIST_SIZE_FACTOR, 1 + instance.variable_count / 1000)
         found = rank(
             instance,
-            time_limit=max(MIN_LIST_SECONDS, 2 * self._compute_solve_time_share()),
-            tolerance=LIST_TOLERANCE,
+            time_limit=max(size_factor * MIN_LIST_SECONDS, 2 * self._compute_solve_time_share()),
+            tolerance=LIST_TOLERANCE * (instance.variable_count > MAX_EXACT_LIST_VARIABLE_COUNT),
             seed=instance.seed,
             threads=1,
             front=self.front,

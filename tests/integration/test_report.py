@@ -29,7 +29,7 @@ from tests.support.plan_oracle import PlanOracle
 MARKUP_NAMES = ["=1+1", "</script>", "<b>bold</b>", "<img src=x onerror=alert(1)>", "{{7*7}} &amp;"]
 VALUE = "<i>value</i>!A1"
 TODAY = ["p1", "p2", "p3"]
-PHONE = {"width": 390, "height": 800}
+DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 800}
 YEARS = list(range(2027, 2037))
 
 
@@ -78,18 +78,28 @@ def browser():
         yield launched
 
 
+@pytest.fixture(scope="module")
+def shared_page(browser, tmp_path_factory):
+    """One tab for all tests, since starting a renderer takes longer than most of them."""
+    with open_page(browser, tmp_path_factory.getbasetemp().as_uri()) as page:
+        yield page
+
+
 @pytest.fixture
-def open_report(browser, tmp_path):
-    path = tmp_path / "report.html"
-    with open_page(browser, path.as_uri()) as page:
+def open_report(shared_page, tmp_path, monkeypatch):
+    # A test that reads forcing costs or a priority list sets its own time limit for them.
+    for name in ("MIN_FORCING_SECONDS", "MAX_FORCING_SECONDS", "MIN_LIST_SECONDS"):
+        monkeypatch.setattr(f"moportfolio.analysis.decision.{name}", 0.02)
+    shared_page.set_viewport_size(DESKTOP)
+    shared_page.emulate_media(color_scheme="light")
 
-        def show_result(result):
-            mp.write(result, path)
-            page.goto(path.as_uri())
-            page.wait_for_selector("body[data-ready]")
-            return page
+    def show_result(result):
+        mp.write(result, path := tmp_path / "report.html")
+        shared_page.goto(path.as_uri())
+        shared_page.wait_for_selector("body[data-ready]")
+        return shared_page
 
-        yield show_result
+    return show_result
 
 
 def enter_text(page, selector, text):
@@ -395,7 +405,7 @@ def test_outcomes_and_overruns_match_scenarios(open_report):
 def test_page_fits_phone_viewport(open_report, create):
     page = open_report(solve_document(create()))
     page.set_viewport_size(PHONE)
-    page.wait_for_function("document.querySelector('#front svg').viewBox.baseVal.width < 390")
+    page.wait_for_function("() => document.querySelector('#front svg').viewBox.baseVal.width < 390")
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
     box = page.locator("#project-table th").last.bounding_box()
     assert box["x"] + box["width"] <= PHONE["width"]

@@ -1,6 +1,7 @@
 """The board's page, priorities, search, focus and print of report.html, in a browser."""
 
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -10,13 +11,15 @@ from tests.integration import test_report
 from tests.integration.test_report import PHONE, VALUE, create_document, enter_text, solve_document
 from tests.support.browser import parse_amount, read_project_ids, read_rows
 
-browser, open_report = test_report.browser, test_report.open_report
+browser, shared_page = test_report.browser, test_report.shared_page
+open_report = test_report.open_report
 
 
 @pytest.fixture(scope="module")
 def decision():
     front = solve_document(create_document())
-    return mp.decide(front, front.instance.ids, time_limit=60, group_by="area")
+    decision = mp.decide(front, front.instance.ids, time_limit=60, group_by="area")
+    return replace(decision, priority_list=mp.rank(front.instance, [0.6, 1], time_limit=60))
 
 
 def print_pages(page, directory):
@@ -101,13 +104,37 @@ def test_any_point_shows_chance_and_distribution_and_obeys_threshold(open_report
     assert page.text_content("#match-count").startswith(f"{(chances <= 10).sum()} of ")
 
 
-def test_gantt_repeats_years_in_print_and_shows_amounts_on_phone(open_report, tmp_path):
+def test_gantt_stays_legible_in_print_under_focus_and_on_phone(open_report, tmp_path):
     projects = [{"id": f"work {x}", "v": 1, "cost": [70, 30], "starts": [2030]} for x in range(70)]
     document = {"periods": test_report.YEARS, "objectives": {"v": "max"}, "projects": projects}
     page = open_report(solve_document(document))
     texts = [" ".join(text.split()) for text in print_pages(page, tmp_path)]
     gantt_pages = [text for text in texts if " 70 30 " in text]
     assert len(gantt_pages) > 1 and all("2027 2028 2029" in text for text in gantt_pages)
+    for container, header in (("#project-table", "th"), ("#gantt", ".gantt-header")):
+        page.locator(f"{container} [data-project]").nth(49).focus()
+        for _ in range(30):
+            page.keyboard.press("Shift+Tab")
+        header_box = page.locator(f"{container} {header}").first.bounding_box()
+        focused_top = page.evaluate("document.activeElement.getBoundingClientRect().top")
+        assert 0 < header_box["y"] + header_box["height"] <= focused_top
     page.set_viewport_size(PHONE)
     assert page.locator("#gantt .bar span").first.is_visible()
     assert page.locator("#schedule .toolbar .note").bounding_box()["width"] > 250
+
+
+def test_fragment_updates_stay_under_safari_limit_and_end_on_selection(open_report, decision):
+    page = open_report(decision)
+    call_count = page.evaluate("""() => {
+      let count = 0;
+      const replaceState = history.replaceState.bind(history);
+      history.replaceState = (...values) => (count++, replaceState(...values));
+      const chart = document.getElementById("front");
+      for (let index = 0; index < 120; index++) {
+        chart.dispatchEvent(new KeyboardEvent("keydown", { key: index % 2 ? "Home" : "End" }));
+      }
+      return count;
+    }""")
+    assert 0 < call_count < 100
+    page.press("#front", "ArrowRight")
+    page.wait_for_url(f"**#portfolio={get_selected_row(page) + 1}")

@@ -109,7 +109,7 @@ def test_explanations_match_enumeration(seed):
     data = generate_instance(seed + 1000)
     index = seed % len(data["projects"])
     project, front = data["projects"][index]["id"], enumerate_efficient_sets(data)
-    explanation = mp.explain(mp.Instance.from_dict(data), project)
+    explanation = mp.explain(mp.Instance.from_dict(data), project, 3, time_limit=60, threads=1)
     assert explanation.proven
     assert explanation.core_index == pytest.approx(compute_expected_index(data)[index])
     for side, is_included in ((explanation.forced_in, True), (explanation.forced_out, False)):

@@ -108,7 +108,7 @@ def test_core_index_and_forcing_costs_match_enumeration(seed, monkeypatch):
 def test_explanation_matches_enumeration(seed):
     enumeration = enumerate_plans(seed)
     project = enumeration.ids[seed % 4]
-    explanation = mp.explain(enumeration.instance, project, time_limit=60, threads=1)
+    explanation = mp.explain(enumeration.instance, project, 3, time_limit=60, threads=1)
     assert explanation.proven
     assert explanation.core_index == pytest.approx(enumeration.compute_core_index(project))
     for forced, is_included in ((explanation.forced_in, True), (explanation.forced_out, False)):

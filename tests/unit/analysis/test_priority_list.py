@@ -127,6 +127,18 @@ def test_priority_list_states_price_and_lines(tmp_path):
     assert json.loads((tmp_path / "list.json").read_text())["order"] == ["=big", "small", "tiny"]
 
 
+def test_rank_by_prints_one_table_in_80_columns(run_cli, tmp_path):
+    (tmp_path / "list.csv").write_text(
+        "id,name,Rank Points,Estimated Cost\n"
+        "a,Construction of a cover for the Cedar Grove Reservoir,652.85001,62730000\n"
+        "b,Lead service line replacement in the north ward,357.94274,144929550\n"
+    )
+    options = ["--by", "Rank Points", "--cost", "Estimated Cost", "--budget", 300_000_000]
+    lines = run_cli("rank", "list.csv", *options).out.splitlines()
+    assert sum(line.startswith("No.") for line in lines) == 1
+    assert any("144,929,550" in line and "207,659,550" in line and "yes" in line for line in lines)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
