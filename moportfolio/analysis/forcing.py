@@ -82,7 +82,7 @@ def compute_forcing_costs(
 ) -> dict[str, tuple[ForcingCost, ...]]:
     """Return `Decision.forcing_costs`; projects that are out come first.
 
-    After `min_seconds`, it continues only at a rate that answers half of all questions in time.
+    With many questions, it continues past `min_seconds` only at a rate that answers half in time.
     """
     front, instance = core.front, core.front.instance
     if not len(front):
@@ -95,7 +95,8 @@ def compute_forcing_costs(
     total_seconds = deadline.get_remaining_seconds()
     while pending and not deadline.is_expired():
         elapsed = total_seconds - deadline.get_remaining_seconds()
-        if elapsed > min_seconds and 2 * len(answers) / len(questions) < elapsed / total_seconds:
+        is_slow = 2 * len(answers) / len(questions) < elapsed / total_seconds
+        if is_slow and elapsed > min_seconds and len(questions) > MAX_JOINT_QUESTION_COUNT:
             break
         batch = pending[-batch_size:]
         share = max(min_share, 1 / len(pending) if batch_size == 1 else 0.5)
