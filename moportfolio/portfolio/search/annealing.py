@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moportfolio.core.bitsets import toggle_bit
-from moportfolio.core.kernels import compile_callee, compile_inline, compile_kernel
+from moportfolio.core.bitsets import set_bit
+from moportfolio.core.kernels import compile_callee, compile_kernel
 from moportfolio.core.ranking import draw_uniform
 from moportfolio.core.simd import get_pointer
 from moportfolio.portfolio.formulation.convex_terms import Terms, pack_terms
 from moportfolio.portfolio.formulation.problem import Problem
-from moportfolio.portfolio.formulation.state import evaluate_solutions
+from moportfolio.portfolio.formulation.state import compute_weighted_sum, evaluate_solutions
 from moportfolio.portfolio.pareto.archive import create_job_store
 from moportfolio.portfolio.pareto.dominance import (
     USED,
@@ -43,7 +43,7 @@ from moportfolio.portfolio.search.option_model import (
 )
 
 _FINAL_SWEEP_COUNT, _FINAL_GROWTH = 48, 3.0
-_TARGET_PENALTY = 0.03  # for falling short of a target by the value of one group
+_TARGET_PENALTY_RATIO = 0.5  # so that a target hardens along with the limits
 _SLOT_COUNT = 128
 _DEFICIT_PER_LOGIT = 0.004
 
@@ -53,12 +53,29 @@ class Schedule(NamedTuple):
 
     sweep_count: int
     first_penalty: float = 1e-3
-    last_penalty: float = 100.0
+    last_penalty: float = 10.0
     first_noise: float = 0.025
     last_noise: float = 0.003
-    dual_step: float = 0.4
+    dual_step: float = 0.25
     max_deficit: float = 0.004  # of the options that every sweep tries
     max_trial_count: int = 4  # in one visit to a group
+    target_penalty: float = 4.0  # for a shortfall of one `Target.widths`, in its own value
+
+
+class Target(NamedTuple):
+    """Draws a run to one part of the front. Both arrays are (objective_count,)."""
+
+    totals: np.ndarray
+    widths: np.ndarray  # the shortfalls that matter
+
+
+class Result(NamedTuple):
+    """What a run found. Feasibility is judged in floating point, so the caller must verify it."""
+
+    bits: np.ndarray  # the solutions that no known point dominates
+    value: float  # the best weighted sum of any feasible solution, or minus infinity
+    shortfall: float  # the lowest of any feasible solution, in widths, in its worst objective
+    work: int
 
 
 class Run(NamedTuple):
@@ -68,9 +85,11 @@ class Run(NamedTuple):
     deficits: np.ndarray  # (option_count,) an option with a higher one is tried less often
     rival_deficits: np.ndarray  # (group_count,) the lowest of an option that is not chosen
     candidates: np.ndarray  # (option_count,) scratch
-    targets: np.ndarray  # (objective_count,)
+    target: Target
+    max_target_penalties: np.ndarray  # (objective_count,)
+    records: np.ndarray  # (2,) the `Result`'s value and shortfall
     point: np.ndarray  # int64 (objective_count,) scratch
-    bits: np.ndarray
+    bits: np.ndarray  # scratch
     random_state: np.ndarray
 
 
@@ -82,11 +101,9 @@ def anneal_solution(
     seed: int,
     stores: tuple[Store, Store],
     stop: np.ndarray,
-    targets: np.ndarray | None = None,
-) -> tuple[np.ndarray, int]:
-    """Anneal from the options without a deficit. Return the solutions met, and the work.
-
-    They seem feasible and non-dominated in floating point, so the caller must verify them.
+    target: Target | None = None,
+) -> Result:
+    """Anneal from the options without a deficit.
 
     Args:
         model: An integer model.
@@ -96,14 +113,12 @@ def anneal_solution(
         seed: Seeds the noise.
         stores: The known points, and an empty store for the new ones.
         stop: The deadline's signal, which cuts the run short but not its final repair.
-        targets: Totals of the objectives, which draw the run to one part of the front.
+        target: The totals to reach, if any.
     """
     state = create_lagrangian(model, prices, schedule.first_penalty)
-    if targets is None:
-        targets = np.zeros_like(prices.weights)
-    else:
-        state.target_penalties[:] = _TARGET_PENALTY * prices.weights / model.objective_scales
-    state.excesses[: len(targets)] = targets = np.round(targets)
+    target_penalty, objective_count = schedule.target_penalty if target else 0, len(prices.weights)
+    totals, widths = target or (np.zeros(objective_count), np.ones(objective_count))
+    state.excesses[:objective_count] = totals = np.round(totals)
     choices = list_best_options(model, deficits)
     load_options(model, state, choices, np.ones(len(choices)))
     run = Run(
@@ -111,24 +126,23 @@ def anneal_solution(
         deficits,
         np.zeros(len(choices)),
         np.empty(len(deficits), np.int64),
-        targets,
-        np.empty(len(targets), np.int64),
+        Target(totals, widths),
+        target_penalty * (prices.weights @ widths) / objective_count / widths**2,
+        np.array([-np.inf, np.inf]),
+        np.empty(objective_count, np.int64),
         np.zeros(stores[1].bits.shape[1], np.int64),
         np.array([seed], np.uint64),
     )
     work = _run_annealing(model, state, run, schedule, *stores, stop)
-    return stores[1].bits[: stores[1].sizes[USED]], work
+    is_retained = stores[1].is_live[: stores[1].sizes[USED]].copy()
+    is_retained[-1:] = True  # A full store keeps the latest solution there.
+    value, shortfall = run.records.tolist()
+    return Result(stores[1].bits[is_retained.nonzero()], value, shortfall, work)
 
 
 def create_run_store(problem: Problem) -> Store:
     """Return an empty store for the solutions of one run."""
     return create_job_store(problem, _SLOT_COUNT)
-
-
-@compile_inline
-def _toggle_option(model: OptionModel, run: Run, option: int) -> None:
-    if model.variables[option] != NO_VARIABLE:
-        toggle_bit(run.bits, model.variables[option])
 
 
 @compile_callee
@@ -172,18 +186,30 @@ def _run_sweep(
         )
         rival_deficits[group] = second_lowest if deficits[best] == lowest else lowest
         if best != current:
-            _toggle_option(model, run, current)
-            _toggle_option(model, run, best)
             run.choices[group], change_count = best, change_count + 1
     return change_count, work
 
 
 @compile_callee
-def _offer_solution(state: Lagrangian, run: Run, known: Store, new_solutions: Store) -> None:
+def _offer_solution(
+    model: OptionModel, state: Lagrangian, run: Run, known: Store, new_solutions: Store
+) -> None:
+    shortfall = -np.inf
     for objective in range(len(run.point)):
-        run.point[objective] = round(run.targets[objective] - state.excesses[objective])
+        run.point[objective] = round(run.target.totals[objective] - state.excesses[objective])
+        shortfall = max(shortfall, state.excesses[objective] / run.target.widths[objective])
+    run.records[0] = max(run.records[0], compute_weighted_sum(state.weights, run.point))
+    run.records[1] = min(run.records[1], shortfall)
     if is_weakly_dominated(known, run.point) or is_weakly_dominated(new_solutions, run.point):
         return
+    for word in range(len(run.bits)):
+        run.bits[word] = 0
+    for option in run.choices:
+        if model.variables[option] != NO_VARIABLE:
+            set_bit(run.bits, model.variables[option])
+    for option in range(model.group_offsets[-1], len(model.variables)):
+        if state.input_counts[option]:
+            set_bit(run.bits, model.variables[option])
     if not is_full(new_solutions):
         add_point(new_solutions, run.point, run.bits, False)
         return
@@ -202,19 +228,22 @@ def _run_annealing(
     new_solutions: Store,
     stop: np.ndarray,
 ) -> int:
-    for option in run.choices:
-        _toggle_option(model, run, option)
     work, penalty, noise = 0, schedule.first_penalty, schedule.first_noise
     penalty_growth = (schedule.last_penalty / penalty) ** (1 / schedule.sweep_count)
     noise_decay = (schedule.last_noise / noise) ** (1 / schedule.sweep_count)
     for sweep in range(schedule.sweep_count):
         if stop[0]:
             break
+        for objective in range(len(run.point)):
+            state.target_penalties[objective] = min(
+                _TARGET_PENALTY_RATIO * penalty / model.objective_scales[objective] ** 2,
+                run.max_target_penalties[objective],
+            )
         max_deficit = schedule.max_deficit * get_sweep_reach(sweep)
         work += _run_sweep(model, state, run, noise, max_deficit, schedule.max_trial_count)[1]
         penalty, noise = penalty * penalty_growth, noise * noise_decay
         if update_multipliers(model, state, schedule.dual_step, penalty) == 0:
-            _offer_solution(state, run, known, new_solutions)
+            _offer_solution(model, state, run, known, new_solutions)
     # Without noise, repair what is still violated, and then take every gain that fits.
     max_deficit = schedule.max_deficit
     for sweep in range(_FINAL_SWEEP_COUNT):
@@ -224,7 +253,7 @@ def _run_annealing(
         )
         work += sweep_work
         if update_multipliers(model, state, 1.0, min(penalty, 1e18)) == 0:
-            _offer_solution(state, run, known, new_solutions)
+            _offer_solution(model, state, run, known, new_solutions)
             if stop[0] or (not change_count and sweep > 2):
                 break
     return work
@@ -260,7 +289,7 @@ def compute_annealed_value(
     if multipliers is None:
         schedule = schedule._replace(first_penalty=1e-4)
     stores, stop = (create_run_store(problem), create_run_store(problem)), np.zeros(1, np.int64)
-    bits, work = anneal_solution(models.integer, prices, deficits, schedule, seed, stores, stop)
+    bits, *_, work = anneal_solution(models.integer, prices, deficits, schedule, seed, stores, stop)
     totals, is_feasible = evaluate_solutions(problem, terms, bits)
     return float((totals[is_feasible, :objective_count] @ weights).max(initial=-np.inf)), work
 

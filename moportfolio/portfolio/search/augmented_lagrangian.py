@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from moportfolio.core.kernels import compile_callee, compile_inline
-from moportfolio.core.simd import get_pointer
+from moportfolio.core.simd import Pointer, get_pointer
 from moportfolio.portfolio.search.option_model import OptionModel
 from moportfolio.portfolio.search.smoothed_terms import (
     SmoothedTerms,
-    compute_smoothed_value,
+    compute_smoothed_change,
     create_smoothed_terms,
     create_uniform_weights,
     shift_cells,
@@ -39,6 +39,7 @@ class Lagrangian(NamedTuple):
     penalty: np.ndarray  # (1,) p
     weights: np.ndarray  # (objective_count,)
     target_penalties: np.ndarray  # (objective_count,) for the squared shortfall from the target
+    input_counts: np.ndarray  # int32 (option_count,) of a disjunction, the chosen inputs
     saved_excesses: np.ndarray  # (limits_end,) scratch
     terms: SmoothedTerms
 
@@ -59,6 +60,7 @@ def create_lagrangian(model: OptionModel, prices: Prices, penalty: float) -> Lag
         np.array([penalty]),
         prices.weights,
         np.zeros_like(prices.weights),
+        np.zeros(len(model.variables), np.int32),
         np.empty(model.limits_end),
         create_smoothed_terms(model.terms, prices.cell_weights),
     )
@@ -111,21 +113,29 @@ def _scale_term_change(model: OptionModel, term: int, change: float) -> float:
     return float(abs(model.row_scales[model.terms.columns[term]]) * change)
 
 
+@compile_inline
+def _get_cell_vector(model: OptionModel, index: int) -> Pointer:
+    return get_pointer(model.cell_vectors, model.term_vectors[index] * model.cell_vectors.shape[1])
+
+
 @compile_callee
 def _compute_nonlinear_gain(
     model: OptionModel, state: Lagrangian, option: int, amount: float
 ) -> float:
-    """Links and terms change only dense rows, so they are applied and those rows restored."""
+    """Links, disjunctions and terms change only dense rows, so they are applied and those rows restored."""
     for row in range(model.limits_end):
         state.saved_excesses[row] = state.excesses[row]
     for link in range(model.link_offsets[option], model.link_offsets[option + 1]):
         if state.values[model.links[link, 0]]:
             _shift_column(model, state, model.links[link, 1], amount)
+    disjunctions, counts = get_pointer(model.disjunctions, 0), get_pointer(state.input_counts, 0)
+    for index in range(model.disjunction_offsets[option], model.disjunction_offsets[option + 1]):
+        if not counts[disjunctions[index]]:
+            _shift_column(model, state, disjunctions[index], amount)
     for index in range(model.term_offsets[option], model.term_offsets[option + 1]):
-        term, variable = model.term_indices[index], model.variables[option]
-        value = compute_smoothed_value(model.terms, state.terms, term, variable, amount)
-        change = _scale_term_change(model, term, value - state.terms.smoothed_values[term])
-        state.excesses[model.terms.columns[term]] += change
+        term = model.term_indices[index]
+        change = compute_smoothed_change(state.terms, term, _get_cell_vector(model, index), amount)
+        state.excesses[model.terms.columns[term]] += _scale_term_change(model, term, change)
     gain = _compute_column_gain(model, state, option, amount)
     for row in range(model.limits_end):
         change = state.excesses[row] - state.saved_excesses[row]
@@ -150,9 +160,15 @@ def _shift_nonlinear(model: OptionModel, state: Lagrangian, option: int, amount:
     for link in range(model.link_offsets[option], model.link_offsets[option + 1]):
         if state.values[model.links[link, 0]]:
             _shift_column(model, state, model.links[link, 1], amount)
+    disjunctions, counts = get_pointer(model.disjunctions, 0), get_pointer(state.input_counts, 0)
+    for index in range(model.disjunction_offsets[option], model.disjunction_offsets[option + 1]):
+        disjunction = disjunctions[index]
+        counts[disjunction] += int(amount)
+        if counts[disjunction] == (amount > 0):
+            _shift_column(model, state, disjunction, amount)
     for index in range(model.term_offsets[option], model.term_offsets[option + 1]):
         term = model.term_indices[index]
-        change = shift_cells(model.terms, state.terms, term, model.variables[option], amount)
+        change = shift_cells(state.terms, term, _get_cell_vector(model, index), amount)
         state.excesses[model.terms.columns[term]] += _scale_term_change(model, term, change)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from moportfolio.core.kernels import compile_callee, compile_kernel
 from moportfolio.core.simd import compute_dot, get_pointer
-from moportfolio.portfolio.formulation.convex_terms import get_cell_coefficients
 from moportfolio.portfolio.search.augmented_lagrangian import (
     Lagrangian,
     Prices,
@@ -67,7 +66,7 @@ def price_options(model: OptionModel, prices: Prices) -> Pricing:
     # A float sum of n products errs by less than n * 2**-52 times the sum of their sizes.
     summand_count = len(model.bounds) + len(deficits) + terms.constants.size + 32
     work = 2 * len(model.entry_rows) + 12 * len(deficits) + 30_000
-    work += len(model.term_indices) * terms.constants.shape[1] // 2
+    work += len(model.term_indices) * terms.constants.shape[1] // 6
     return Pricing(float(bound + summand_count * 2.0**-52 * magnitude), deficits, work)
 
 
@@ -91,7 +90,8 @@ def _price_groups(
                 value, size = value - cost, size + abs(cost)
             for index in range(model.term_offsets[option], model.term_offsets[option + 1]):
                 term = model.term_indices[index]
-                cells = get_cell_coefficients(model.terms, term, model.variables[option])
+                offset = model.exact_vector_offsets[model.term_vectors[index]]
+                cells = get_pointer(model.terms.coefficients, offset)
                 value -= compute_dot(cells, cell_prices, term * cell_count, cell_count)
             deficits[option], best, largest_size = value, max(best, value), max(largest_size, size)
         for option in range(model.group_offsets[group], model.group_offsets[group + 1]):

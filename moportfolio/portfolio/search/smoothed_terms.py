@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from moportfolio.core.kernels import compile_callee, compile_fastmath
-from moportfolio.core.simd import Pointer, add_multiple, get_pointer
+from moportfolio.core.simd import Pointer, get_pointer
 from moportfolio.portfolio.formulation.convex_terms import (
     Terms,
     TermState,
     create_term_state,
-    get_cell_coefficients,
     get_cells,
     select_cell_weights,
 )
@@ -27,9 +26,9 @@ class SmoothedTerms(NamedTuple):
 
     exact: TermState  # its cells are those of the solution
     weights: np.ndarray  # (term_count, cell_count), within each term's polytope
-    offsets: np.ndarray  # (term_count, cell_count) z - cell
+    levels: np.ndarray  # float32 (term_count, cell_count) z, which each update recomputes
+    max_levels: np.ndarray  # float32 (term_count, cell_count) max_weight / s
     stiffnesses: np.ndarray  # (term_count,)
-    smoothed_values: np.ndarray  # (term_count,) up to a constant
     counted_values: np.ndarray  # (term_count,) what the term's row currently includes
 
 
@@ -45,41 +44,41 @@ def create_smoothed_terms(terms: Terms, weights: np.ndarray) -> SmoothedTerms:
     return SmoothedTerms(
         create_term_state(terms),
         weights.copy(),
-        np.zeros_like(weights),
+        np.zeros(weights.shape, np.float32),
+        np.zeros(weights.shape, np.float32),
         np.ones(count),
-        np.zeros(count),
         np.zeros(count),
     )
 
 
 @compile_fastmath
-def compute_smoothed_value(
-    terms: Terms, state: SmoothedTerms, term: int, variable: int, amount: float
+def compute_smoothed_change(
+    state: SmoothedTerms, term: int, vector: Pointer, amount: float
 ) -> float:
-    """Return the smoothed value of `term` if `variable` were increased by `amount`."""
-    cell_count, stiffness = state.weights.shape[1], state.stiffnesses[term]
-    cells, coefficients = get_cells(state.exact, term), get_cell_coefficients(terms, term, variable)
-    offsets = get_pointer(state.offsets, term * cell_count)
-    max_weights = get_pointer(terms.max_weights, term * cell_count)
-    total, compliance = 0.0, 1 / stiffness
+    """Return the change of the smoothed `term` if its cells gained `amount * vector`."""
+    cell_count, factor = state.weights.shape[1], np.float32(amount)
+    levels = get_pointer(state.levels, term * cell_count)
+    max_levels = get_pointer(state.max_levels, term * cell_count)
+    total = zero = np.float32(0)
     for cell in range(cell_count):
-        level = cells[cell] + amount * coefficients[cell] + offsets[cell]
-        clipped = min(max(level, 0.0), max_weights[cell] * compliance)
-        total += clipped * (level - 0.5 * clipped)
-    return float(stiffness * total)
+        level, step = levels[cell], factor * vector[cell]
+        before = min(max(level, zero), max_levels[cell])
+        after = min(max(level + step, zero), max_levels[cell])
+        # Unlike a difference of two values, this form keeps a tiny step accurate in float32.
+        total += after * step + (after - before) * (level - np.float32(0.5) * (before + after))
+    return float(state.stiffnesses[term] * total)
 
 
 @compile_callee
-def shift_cells(
-    terms: Terms, state: SmoothedTerms, term: int, variable: int, amount: float
-) -> float:
-    """Increase `variable` by `amount` in the cells of `term`; return the change of its value."""
-    value = compute_smoothed_value(terms, state, term, variable, amount)
-    cells, coefficients = get_cells(state.exact, term), get_cell_coefficients(terms, term, variable)
-    add_multiple(cells, cells, amount, coefficients, 0, state.weights.shape[1])
-    change, state.smoothed_values[term] = value - state.smoothed_values[term], value
+def shift_cells(state: SmoothedTerms, term: int, vector: Pointer, amount: float) -> float:
+    """Add `amount * vector` to the cells of `term`; return the change of its value."""
+    change, cell_count = compute_smoothed_change(state, term, vector, amount), state.levels.shape[1]
+    cells, levels = get_cells(state.exact, term), get_pointer(state.levels, term * cell_count)
+    for cell in range(cell_count):
+        cells[cell] += amount * vector[cell]
+        levels[cell] += np.float32(amount) * vector[cell]
     state.counted_values[term] += change
-    return float(change)
+    return change
 
 
 @compile_fastmath
@@ -111,9 +110,9 @@ def update_term(
     for cell in range(cell_count):
         projected = min(max(levels[cell] - high, 0.0), max_weights[cell])
         weights[cell] += step * (projected - weights[cell])
-        state.offsets[term, cell] = (weights[cell] - high) / stiffness
+        state.levels[term, cell] = cells[cell] + (weights[cell] - high) / stiffness
+        state.max_levels[term, cell] = max_weights[cell] / stiffness
     state.stiffnesses[term] = stiffness
-    state.smoothed_values[term] = compute_smoothed_value(terms, state, term, 0, 0.0)
     value = select_cell_weights(terms, term, state.exact, cells)
     error, state.counted_values[term] = value - state.counted_values[term], value
     return float(error)

@@ -13,11 +13,12 @@ from moportfolio.portfolio.formulation.problem import count_limits
 lazy from moportfolio.portfolio.solver.annealing_rounds import AnnealingRounds
 
 # Sizes are non-zero coefficients, and work is in the exact stage's units of about 10 ns.
-_MIN_LARGE_SIZE = 100_000
+_MIN_LARGE_SIZE, _MIN_LARGE_FRONT_SIZE = 100_000, 30_000
+_MIN_LONG_FRONT_SIZE = 300_000  # points x variables
 _START_WORK = 25_000_000  # by which most small problems are proven
 _SQUARED_SIZE_PER_WORK = 100  # the head start, since a proof's set-up grows faster than the size
 # Ratios are annealing's work for one unit of the exact stage's.
-_LARGE_RATIO, _MAX_SMALL_RATIO, _MIN_RATIO = 6.0, 2.0, 0.03
+_LARGE_RATIO, _LONG_FRONT_RATIO, _MAX_SMALL_RATIO, _MIN_RATIO = 8.0, 3.0, 4.0, 0.03
 _EVEN_GAP = 0.05  # a smaller problem that keeps this gap is split evenly between the two
 _STALL_FACTOR, _MIN_STALL_WORK, _STALLED_DIVISOR = 4, 30_000_000, 8
 _MIN_GAIN, _MIN_GAP = 0.02, 1e-5
@@ -38,7 +39,11 @@ def is_constrained(formulation: Formulation) -> bool:
 
 def is_large_plan(formulation: Formulation) -> bool:
     """Return whether annealing replaces local search, each step of which reads every rule."""
-    return is_constrained(formulation) and count_nonzeros(formulation) >= _MIN_LARGE_SIZE
+    problem = formulation.problem
+    # Rules alone often decompose, and then a front of the smaller size is still proven quickly.
+    has_limited_front = problem.objective_count > 1 and count_limits(problem) > 0
+    min_size = _MIN_LARGE_FRONT_SIZE if has_limited_front else _MIN_LARGE_SIZE
+    return is_constrained(formulation) and count_nonzeros(formulation) >= min_size
 
 
 def _has_stalled(work: int, improved_work: int) -> bool:
@@ -57,7 +62,7 @@ class AnnealingSchedule:
         self._budget, self._credited_work = 0.0, _START_WORK
         # Branching on linking variables soon proves one optimum, but not a large front.
         has_front = context.problem.objective_count > 1
-        if self._is_large and (has_front or not find_decomposition(context.formulation)):
+        if self._is_large and (has_front or not self._is_decomposable):
             self._budget = count_nonzeros(context.formulation) ** 2 / _SQUARED_SIZE_PER_WORK
             self._credited_work = 0
         self._ratio = _MAX_SMALL_RATIO
@@ -104,12 +109,24 @@ class AnnealingSchedule:
     def _select_ratio(self, solver_work: int) -> float:
         if self._is_large:
             ratio = _LARGE_RATIO
+        elif self._has_long_front():
+            ratio = _LONG_FRONT_RATIO
         else:
             ratio = min((self._compute_gap() / _EVEN_GAP) ** 2, _MAX_SMALL_RATIO)
             ratio *= min(solver_work / (4 * _START_WORK), 1)
         if _has_stalled(self._work, self._last_insertion_work):
             ratio /= _STALLED_DIVISOR
         return max(ratio, _MIN_RATIO)
+
+    def _has_long_front(self) -> bool:
+        """Return whether there are too many points to prove under more than two limits."""
+        problem, point_count = self._context.problem, len(self._context.archive.get_live_slots())
+        is_long = point_count * len(problem.coefficients) >= _MIN_LONG_FRONT_SIZE
+        return is_long and count_limits(problem) > 2 and not self._is_decomposable
+
+    @cached_property
+    def _is_decomposable(self) -> bool:
+        return find_decomposition(self._context.formulation) is not None
 
     def _compute_gap(self) -> float:
         context = self._context
