@@ -207,7 +207,6 @@ def _find_distinct_vectors(
         first_rows.setdefault(vectors[row].tobytes(), row)
         for row in (term_indices * row_count + variables).tolist()
     ]
-    first_rows.clear()
     distinct_rows, indices = np.unique(np.array(rows, np.int64), return_inverse=True)
     return indices, vectors[distinct_rows].astype(np.float32), distinct_rows * cell_count
 

@@ -114,7 +114,8 @@ class AnnealingRounds:
         prices, stop, relaxation = job.prices, context.deadline.signal, None
         if job.tolerance is not None:
             sweep_count = max(
-                min(self._first_sweep_count, _FIRST_SWEEP_COUNT), job.trial.schedule.sweep_count // 2
+                min(self._first_sweep_count, _FIRST_SWEEP_COUNT),
+                job.trial.schedule.sweep_count // 2,
             )
             relaxation = solve_relaxation(
                 relaxed, prices, job.start, sweep_count, job.tolerance, stop
@@ -122,7 +123,14 @@ class AnnealingRounds:
             prices = relaxation.prices
         pricing, stores = price_options(relaxed, prices), (known, create_run_store(context.problem))
         bits, value, shortfall, work = anneal_solution(
-            integer, prices, pricing.deficits, job.trial.schedule, job.seed, stores, stop, job.target
+            integer,
+            prices,
+            pricing.deficits,
+            job.trial.schedule,
+            job.seed,
+            stores,
+            stop,
+            job.target,
         )
         totals, is_feasible = evaluate_solutions(context.problem, context.formulation.terms, bits)
         work += 2 * pricing.work + (relaxation.work if relaxation else 0)

@@ -116,3 +116,18 @@ def test_solve_returns_plan_and_group_bound_when_time_runs_out(method):
         column = instance.columns[name]
         best = np.maximum.reduceat(column.linear_coefficients, instance.variables.offsets[:-1])
         assert front.bounds[name] <= best.clip(0).sum() / column.denominator * 1.001
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_annealer_reaches_brute_force_optimum_through_disjunctions(seed):
+    formulation = build_formulation(mp.generate(12, family="shared-costs", seed=seed))
+    problem, terms = formulation.problem, formulation.terms
+    assert len(build_option_models(problem, terms).integer.disjunctions)
+    bits = formulation.auxiliary.extend_bits(np.arange(2**12)[:, None])
+    totals, is_feasible = evaluate_solutions(problem, terms, bits)
+    weights = 1 / problem.column_scales[:2]
+    values = [
+        compute_annealed_value(problem, 200, weights=weights, seed=run)[0] for run in range(16)
+    ]
+    best = (totals[is_feasible, :2] @ weights).max()
+    assert 0.95 * best <= max(values) <= best + 1e-9
