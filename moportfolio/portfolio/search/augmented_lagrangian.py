@@ -122,7 +122,7 @@ def _get_cell_vector(model: OptionModel, index: int) -> Pointer:
 def _compute_nonlinear_gain(
     model: OptionModel, state: Lagrangian, option: int, amount: float
 ) -> float:
-    """Links, disjunctions and terms change only dense rows, so they are applied and those rows restored."""
+    """Links, disjunctions and terms change only dense rows, so those are saved and restored."""
     for row in range(model.limits_end):
         state.saved_excesses[row] = state.excesses[row]
     for link in range(model.link_offsets[option], model.link_offsets[option + 1]):
